@@ -1,0 +1,33 @@
+// Installs the locked dependencies if they are missing or stale, then bundles src/ into dist/.
+import { execFileSync } from 'node:child_process';
+import { rmSync, statSync } from 'node:fs';
+
+const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
+  // No dependency needs its install script, and stdout stays free for --json.
+  execFileSync('npm', ['ci', '--include=dev', '--ignore-scripts'], { stdio: ['ignore', 2, 2] });
+}
+
+const { build } = await import('esbuild');
+const shared = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
+
+// Chunks are named by content, so a command that is already running keeps the ones that it loads late.
+if (process.argv.includes('--clean')) rmSync('dist', { recursive: true, force: true });
+
+await Promise.all([
+  build({
+    ...shared,
+    entryPoints: { cli: 'src/cli/main.ts', tuner: 'src/agent/tuner/main.ts' },
+    format: 'esm',
+    splitting: true,
+    external: ['fs-native-extensions', 'msgpackr', 'pino'],
+    banner: { js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);" },
+  }),
+  // These two start often, and CommonJS starts sooner.
+  build({
+    ...shared,
+    entryPoints: { client: 'src/tools/client.ts', guardian: 'src/system/guardian-main.ts' },
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+  }),
+]);

@@ -1,0 +1,47 @@
+// What the bus needs to know about a kind of actor. Nothing here performs I/O.
+import type { AnyEventObject, AnyStateMachine, ContextFrom, EventFromLogic, StateMachine } from 'xstate';
+import type { z } from 'zod';
+import type { Address } from './address.ts';
+
+/** Carried out in order, after the transition that asked for them is stored, and at least once. */
+export type Command =
+  | { do: 'send'; to: Address; event: AnyEventObject }
+  | { do: 'spawn'; to: Address; input: unknown }
+  | { do: 'enqueue'; queue: string; attempt: number; payload: unknown }
+  | { do: 'withdraw'; queue: string; attempt: number };
+
+export type View = Record<string, unknown>;
+
+export type ActorDefinition = {
+  kind: string;
+  /** Raise it whenever a stored snapshot would no longer fit the machine. */
+  version: number;
+  machine: AnyStateMachine;
+  events: z.ZodType<AnyEventObject>;
+  effects: Record<string, (params: never, self: Address) => Command[]>;
+  view(context: never): View;
+};
+
+type ActionsOf<M> =
+  // biome-ignore lint/suspicious/noExplicitAny: only the fifth of XState's type parameters matters here
+  M extends StateMachine<any, any, any, any, infer A, any, any, any, any, any, any, any, any, any> ? A : never;
+
+/** An action that takes parameters is an effect, and each needs a translation into commands. */
+type EffectsOf<M> = {
+  [A in ActionsOf<M> as A['params'] extends object ? A['type'] : never]: (
+    params: A['params'],
+    self: Address,
+  ) => Command[];
+};
+
+export function defineActor<M extends AnyStateMachine>(definition: {
+  kind: string;
+  version: number;
+  machine: M;
+  events: z.ZodType<EventFromLogic<M>>;
+  effects: EffectsOf<M>;
+  /** The part of the context that progress and status show to anyone. */
+  view(context: ContextFrom<M>): View;
+}): ActorDefinition {
+  return definition as ActorDefinition;
+}

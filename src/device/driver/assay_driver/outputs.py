@@ -1,0 +1,20 @@
+"""Names the tensors in whatever a model returns."""
+
+from typing import Any
+
+import torch
+
+
+def flatten(value: Any, name: str = "output") -> dict[str, torch.Tensor]:
+    """A lone tensor is `output`; others are `output[0]` or `output['key']`. Tuples and lists count as the same."""
+    if type(value) is torch.Tensor or type(value) is torch.nn.Parameter:
+        return {name: value}
+    if isinstance(value, dict):
+        return {path: leaf for key, item in value.items() for path, leaf in flatten(item, f"{name}[{key!r}]").items()}
+    if isinstance(value, tuple | list):
+        return flatten(dict(enumerate(value)), name)
+    if isinstance(value, bool | int | float):
+        return {name: torch.tensor(value)}
+    if value is None:
+        return {}
+    raise TypeError(f"{name} is a {type(value).__name__}; return plain tensors, numbers, or a dict or tuple of them")

@@ -1,0 +1,95 @@
+// What a measurement says, as Agents, `assay evaluate` and the machines see it.
+import { z } from 'zod';
+import { ExitStatus } from '../system/errors.ts';
+import type { Verdict } from './sequential-test.ts';
+
+export type Diagnostic = { stage: 'correctness' | 'timing'; shape_id: string; message: string; printed?: string };
+
+export type Latency = {
+  latency_us_geomean: number | null;
+  latency_us_arith_mean: number | null;
+  latency_us_by_shape: Record<string, number>;
+};
+
+export type Comparison = {
+  /** The baseline's time over the kernel's; null if the baseline could not be timed. */
+  speedup: number | null;
+  interval: [number, number] | null;
+  verdict: Verdict;
+  rounds: number;
+  reason: string;
+};
+
+export type Evaluation = Latency & {
+  correct: boolean;
+  correctness: { status: 'PASS' | 'FAIL'; rel_err: number | null; max_abs_err: number | null; max_rel_err: number | null };
+  mode: 'full' | 'correctness_only';
+  /** `custom` when only some of the problem's shapes were run. */
+  input_scope: 'contract' | 'custom';
+  diagnostics: Diagnostic[];
+  comparison?: Comparison;
+  baseline?: Latency;
+};
+
+export type Trial = {
+  kernel_id: string;
+  parameters: Record<string, string>;
+  rounds: number;
+  latency_us_geomean: number | null;
+  failure?: string;
+};
+
+/** `trials` is best first. `correct` says whether any setting was. */
+export type Tuning = { correct: boolean; best: Trial | null; trials: Trial[]; exhaustive: boolean };
+
+/** No verdict: the request or the problem is at fault (`input`), or the machinery is. */
+export type Unmeasured = { correct: null; error: { class: 'input' | 'infrastructure'; message: string } };
+
+type Bound = { gateway_record_id: string; kernel_id: string; baseline_kernel_id?: string };
+
+export type Envelope = Bound &
+  (
+    | { operation: 'evaluate'; status: 'completed'; result: Evaluation }
+    | { operation: 'tune'; status: 'completed'; result: Tuning }
+    | { operation: 'evaluate' | 'tune'; status: 'failed'; result: Unmeasured }
+  );
+
+export function exitStatusOf({ result }: Envelope): number {
+  if (result.correct === null) return result.error.class === 'input' ? ExitStatus.badInput : ExitStatus.infrastructure;
+  if (!result.correct) return ExitStatus.failed;
+  return 'comparison' in result && result.comparison?.speedup === null ? ExitStatus.notEstablished : ExitStatus.done;
+}
+
+/** The little of a measurement that a machine decides on. The third outcome never reads as the first. */
+export const Finding = z.discriminatedUnion('outcome', [
+  z.object({
+    outcome: z.literal('passed'),
+    record: z.string(),
+    latencyUs: z.number().nullable(),
+    verdict: z.enum(['faster', 'slower', 'undecided']).nullable(),
+    speedup: z.number().nullable(),
+    interval: z.tuple([z.number(), z.number()]).nullable(),
+    reason: z.string(),
+  }),
+  z.object({ outcome: z.literal('failed'), reason: z.string() }),
+  z.object({ outcome: z.literal('not_established'), cause: z.enum(['input', 'infrastructure']), reason: z.string() }),
+]);
+export type Finding = z.infer<typeof Finding>;
+
+export function findingOf(envelope: Envelope): Finding {
+  if (envelope.status === 'failed') {
+    const { error } = envelope.result;
+    return { outcome: 'not_established', cause: error.class, reason: error.message.slice(0, 2_000) };
+  }
+  const evaluation = envelope.operation === 'evaluate' ? envelope.result : null;
+  if (!envelope.result.correct) {
+    return { outcome: 'failed', reason: evaluation ? explainFailure(evaluation).slice(0, 2_000) : 'no setting is correct' };
+  }
+  const { verdict = null, speedup = null, interval = null, reason = '' } = evaluation?.comparison ?? {};
+  const latencyUs = evaluation?.latency_us_geomean ?? null;
+  return { outcome: 'passed', record: envelope.gateway_record_id, latencyUs, verdict, speedup, interval, reason };
+}
+
+export function explainFailure({ diagnostics }: Pick<Evaluation, 'diagnostics'>): string {
+  return diagnostics.map(({ shape_id, message }) => `on shape ${shape_id}, ${message}`).join('\n');
+}

@@ -1,0 +1,81 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { execa, type Options, type ResultPromise } from 'execa';
+import { randomHex } from './digest.ts';
+import { InfrastructureError } from './errors.ts';
+import { packagePath } from './paths.ts';
+import { killMarked, MARK_VARIABLE } from './process-tree.ts';
+
+type Guardian = { mark: string; scratch: string; child: ChildProcess };
+
+let current: Guardian | undefined;
+let childCount = 0;
+
+function guardian(): Guardian {
+  if (current) return current;
+  const mark = randomHex();
+  const scratch = mkdtempSync(join(tmpdir(), 'assay-'));
+  const child = spawn(process.execPath, [packagePath('dist/guardian.cjs'), mark, scratch], {
+    detached: true,
+    env: {},
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  child.unref();
+  (child.stdin as Socket).unref();
+  current = { mark, scratch, child };
+  return current;
+}
+
+/** A new private folder, which is removed when this process ends, even by `kill -9`. */
+export function makeScratchFolder(): string {
+  return mkdtempSync(join(guardian().scratch, 's'));
+}
+
+export type Guarded<O extends Options = Options> = {
+  subprocess: ResultPromise<O & { reject: false }>;
+  killTree(): Promise<void>;
+};
+
+/**
+ * Starts a program whose whole tree dies with this process. It gets its own session, so that Ctrl-C reaches only
+ * us, and only the environment that `options.env` gives it.
+ */
+export function spawnGuarded<O extends Options>(file: string, args: string[], options: O): Guarded<O> {
+  const mark = `${guardian().mark}/${childCount++}/`;
+  const env = { ...options.env, [MARK_VARIABLE]: mark };
+  const subprocess = execa(file, args, { ...options, env, extendEnv: false, detached: true, reject: false });
+  return {
+    subprocess: subprocess as unknown as Guarded<O>['subprocess'],
+    killTree: async () => {
+      await killMarked(mark);
+      subprocess.kill('SIGKILL');
+    },
+  };
+}
+
+export type RunOptions = { cwd?: string; env?: NodeJS.ProcessEnv; input?: Uint8Array; onLine?(line: string): void };
+
+/** Runs a program to its end and returns its stdout. Throws with the end of its output if it fails. */
+export async function runGuarded(file: string, args: string[], { onLine, ...options }: RunOptions = {}): Promise<string> {
+  const { subprocess } = spawnGuarded(file, args, { env: process.env, input: '', ...options, all: true });
+  if (onLine) {
+    for await (const line of subprocess.iterable({ from: 'all' })) onLine(String(line));
+  }
+  const result = await subprocess;
+  if (!result.failed) return String(result.stdout);
+  throw new InfrastructureError(`${result.shortMessage}\n${String(result.all ?? '').slice(-2_000)}`.trim());
+}
+
+/** Kills whatever is left and waits, so that nothing outlives an orderly exit. */
+export async function dismissGuardian(): Promise<void> {
+  const child = current?.child;
+  current = undefined;
+  if (!child || child.exitCode !== null || child.signalCode !== null) return;
+  child.ref();
+  child.stdin?.end();
+  await once(child, 'exit');
+}

@@ -1,0 +1,33 @@
+import which from 'which';
+import { InputError } from '../errors.ts';
+import { runGuarded } from '../guardian.ts';
+import type { Program } from './supply.ts';
+
+/** Programs that Assay uses but does not install. */
+export const SYSTEM_TOOLS = {
+  git: { purpose: 'keeps promoted kernels', install: 'sudo apt-get install git' },
+  cc: { purpose: 'compiles C kernels', install: 'sudo apt-get install gcc' },
+  'c++': { purpose: 'compiles C++ kernels and torch.compile', install: 'sudo apt-get install g++' },
+  claude: { purpose: 'runs --agent-cli claude', install: 'npm install -g @anthropic-ai/claude-code' },
+} as const;
+
+export type SystemTool = keyof typeof SYSTEM_TOOLS;
+
+export async function findSystemTool(name: SystemTool): Promise<Program | null> {
+  const path = await which(name, { nothrow: true });
+  if (!path) return null;
+  const banner = await runGuarded(path, ['--version']).catch(() => '');
+  return { path, version: /\d+\.\d+(\.\d+)?/.exec(banner)?.[0] ?? 'unknown version' };
+}
+
+export async function requireSystemTool(name: SystemTool): Promise<string> {
+  const path = await which(name, { nothrow: true });
+  if (path) return path;
+  const { purpose, install } = SYSTEM_TOOLS[name];
+  throw new InputError(`${name} is not on the PATH. It ${purpose}; get it with: ${install}`);
+}
+
+export function requireLinux(): void {
+  if (process.platform === 'linux') return;
+  throw new InputError(`this version runs kernels and Agents on Linux only, not on ${process.platform}`);
+}
