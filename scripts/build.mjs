@@ -21,7 +21,9 @@ await Promise.all([
     format: 'esm',
     splitting: true,
     external: ['fs-native-extensions', 'msgpackr', 'pino'],
-    banner: { js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);" },
+    banner: {
+      js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
+    },
   }),
   // These two start often, and CommonJS starts sooner.
   build({

@@ -22,8 +22,8 @@ static inline floats even(words w) { return (floats)(w << 16); }
 static inline floats odd(words w) { return (floats)(w & 0xffff0000u); }
 static inline float widen(uint16_t half) { uint32_t bits = (uint32_t)half << 16; float f; memcpy(&f, &bits, 4); return f; }
 
-// Rounds to nearest, ties to even, as PyTorch does.
-#define NARROW(bits) (((bits) + 0x7fffu + (((bits) >> 16) & 1)) >> 16)
+// Adding this to a float32 leaves the nearest bfloat16 in its top half.
+#define ROUND 0x8000u
 
 static float sum_of_squares(const uint16_t *row, int64_t width) {
   floats sums[UNROLL] = {0};
@@ -49,14 +49,14 @@ void rms_norm(const uint16_t *x, const uint16_t *gain, uint16_t *out, int64_t ro
     for (; i + STEP <= width; i += STEP) {
       words w = load(x + i), g = load(gain + i);
       words low = (words)(even(w) * scale * even(g)), high = (words)(odd(w) * scale * odd(g));
-      words packed = NARROW(low) | NARROW(high) << 16;
+      words packed = (low + ROUND) >> 16 | ((high + ROUND) & 0xffff0000u);
       memcpy(out + i, &packed, sizeof packed);
     }
     for (; i < width; i++) {
       float value = widen(x[i]) * scale * widen(gain[i]);
       uint32_t bits;
       memcpy(&bits, &value, 4);
-      out[i] = NARROW(bits);
+      out[i] = (bits + ROUND) >> 16;
     }
   }
 }

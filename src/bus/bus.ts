@@ -101,7 +101,12 @@ export class Bus {
   }
 
   /** Replays a run's progress and goes on with it until `stop`, with no gap or repeat across reconnections. */
-  follow(run: string, after: number, stop: AbortSignal, show: (progress: Progress, position: number) => void): Promise<void> {
+  follow(
+    run: string,
+    after: number,
+    stop: AbortSignal,
+    show: (progress: Progress, position: number) => void,
+  ): Promise<void> {
     let position = after;
     return this.link.sustain('following progress', stop, async (follow) => {
       for await (const message of read(this.link, 'progress', `${run}.>`, { follow, after: position })) {

@@ -1,4 +1,4 @@
-import type { ChildProcess } from "node:child_process";
+import type { ChildProcess } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -27,7 +27,7 @@ type ServerFile = { format: 1; url: string; user: string; password: string };
  */
 export class EmbeddedServer {
   #lock: Lock | null = null;
-  #server: (PromiseLike<unknown> & Pick<ChildProcess, "pid" | "kill">) | null = null;
+  #server: (PromiseLike<unknown> & Pick<ChildProcess, 'pid' | 'kill'>) | null = null;
   #keeping: Promise<void> = Promise.resolve();
   #failedStarts = 0;
   #lastWords = '';
@@ -56,7 +56,9 @@ export class EmbeddedServer {
       } catch (error) {
         if (performance.now() > deadline || this.#failedStarts >= MAX_FAILED_STARTS) {
           await this.close();
-          throw new InfrastructureError(`the store in ${this.folder} does not open: ${this.#lastWords || messageOf(error)}`);
+          throw new InfrastructureError(
+            `the store in ${this.folder} does not open: ${this.#lastWords || messageOf(error)}`,
+          );
         }
         await sleep(10);
       }

@@ -68,7 +68,8 @@ export class Link {
   async #serveOnce(what: string, stop: AbortSignal, serve: (tenure: AbortSignal) => Promise<void>): Promise<void> {
     const tenure = newController();
     const end = (): void => tenure.abort();
-    for (const signal of [stop, this.#connected.signal]) signal.addEventListener('abort', end, { signal: tenure.signal });
+    for (const signal of [stop, this.#connected.signal])
+      signal.addEventListener('abort', end, { signal: tenure.signal });
     try {
       await unlessAborted(tenure.signal, () => serve(tenure.signal));
     } catch (error) {

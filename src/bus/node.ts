@@ -19,7 +19,10 @@ export type Node = { close(): Promise<void> };
 type Tenancy = { controller: AbortController; shard: Shard | null };
 
 /** Makes this process a coordinator: it hosts its share of the actors, runs work and answers control messages. */
-export async function startNode(bus: Bus, { name, handlers = {}, leases = DEFAULT_LEASES }: NodeOptions): Promise<Node> {
+export async function startNode(
+  bus: Bus,
+  { name, handlers = {}, leases = DEFAULT_LEASES }: NodeOptions,
+): Promise<Node> {
   const { link, post, definitions } = bus;
   const members = await Membership.join(link, name, leases);
   const worker = new Worker(link, post, members, handlers);

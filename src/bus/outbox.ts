@@ -46,7 +46,11 @@ export class Outbox {
   #carryOut(self: Address, command: Command, count: number): Promise<void> {
     switch (command.do) {
       case 'send':
-        return this.post.drop(command.to, { is: 'event', event: command.event, stamp: { sender: pathOf(self), count } });
+        return this.post.drop(command.to, {
+          is: 'event',
+          event: command.event,
+          stamp: { sender: pathOf(self), count },
+        });
       case 'spawn':
         return this.post.drop(command.to, { is: 'spawn', input: command.input });
       case 'enqueue':

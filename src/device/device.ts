@@ -18,7 +18,9 @@ export type Visit = {
   /** Each draw is a batch of inputs, given by their seeds. */
   draws: number[][];
   /** Each span is one side making one call for each input of one draw. */
-  spans: { side: number; draw: number; checked: boolean }[];
+  spans: { side: number; draw: number }[];
+  /** Just before each span its side runs this batch `passes` times, untimed and unchecked. */
+  warm_up: { seeds: number[]; passes: number };
   atol: number;
   rtol: number;
   seconds: number;

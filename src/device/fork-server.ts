@@ -11,7 +11,11 @@ const TOOLCHAIN_VARIABLES = /^(CC|CXX|CPATH|LIBRARY_PATH|PYTHONPATH|VIRTUAL_ENV|
 const STDERR_KEPT = 2_000;
 
 const Versions = z.object({ python: z.string(), torch: z.string() });
-const Reply = z.object({ result: z.unknown().optional(), problemFault: z.string().optional(), ended: z.string().optional() });
+const Reply = z.object({
+  result: z.unknown().optional(),
+  problemFault: z.string().optional(),
+  ended: z.string().optional(),
+});
 
 /** The Python process that has PyTorch imported. One request at a time goes to the referee that it has forked. */
 export class ForkServer {

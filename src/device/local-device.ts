@@ -54,7 +54,11 @@ export class LocalDevice implements Device {
     this.#server = null;
   }
 
-  async #open(server: ForkServer, { files, shapes, modelSeed, seconds, ...setup }: BenchSetup, folder: string): Promise<Bench> {
+  async #open(
+    server: ForkServer,
+    { files, shapes, modelSeed, seconds, ...setup }: BenchSetup,
+    folder: string,
+  ): Promise<Bench> {
     const { threads } = this.options;
     const kernels = await Promise.all(setup.kernels.map((source, side) => stage(source, join(folder, String(side)))));
     const { overheadNs } = await server.request('admit', { kernels, threads }, Admitted);

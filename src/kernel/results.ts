@@ -1,5 +1,4 @@
-// What a measurement says, as Agents, `assay evaluate` and the machines see it.
-import { z } from 'zod';
+// What a measurement says, as Agents and `assay evaluate` see it.
 import { ExitStatus } from '../system/errors.ts';
 import type { Verdict } from './sequential-test.ts';
 
@@ -22,7 +21,12 @@ export type Comparison = {
 
 export type Evaluation = Latency & {
   correct: boolean;
-  correctness: { status: 'PASS' | 'FAIL'; rel_err: number | null; max_abs_err: number | null; max_rel_err: number | null };
+  correctness: {
+    status: 'PASS' | 'FAIL';
+    rel_err: number | null;
+    max_abs_err: number | null;
+    max_rel_err: number | null;
+  };
   mode: 'full' | 'correctness_only';
   /** `custom` when only some of the problem's shapes were run. */
   input_scope: 'contract' | 'custom';
@@ -58,36 +62,6 @@ export function exitStatusOf({ result }: Envelope): number {
   if (result.correct === null) return result.error.class === 'input' ? ExitStatus.badInput : ExitStatus.infrastructure;
   if (!result.correct) return ExitStatus.failed;
   return 'comparison' in result && result.comparison?.speedup === null ? ExitStatus.notEstablished : ExitStatus.done;
-}
-
-/** The little of a measurement that a machine decides on. The third outcome never reads as the first. */
-export const Finding = z.discriminatedUnion('outcome', [
-  z.object({
-    outcome: z.literal('passed'),
-    record: z.string(),
-    latencyUs: z.number().nullable(),
-    verdict: z.enum(['faster', 'slower', 'undecided']).nullable(),
-    speedup: z.number().nullable(),
-    interval: z.tuple([z.number(), z.number()]).nullable(),
-    reason: z.string(),
-  }),
-  z.object({ outcome: z.literal('failed'), reason: z.string() }),
-  z.object({ outcome: z.literal('not_established'), cause: z.enum(['input', 'infrastructure']), reason: z.string() }),
-]);
-export type Finding = z.infer<typeof Finding>;
-
-export function findingOf(envelope: Envelope): Finding {
-  if (envelope.status === 'failed') {
-    const { error } = envelope.result;
-    return { outcome: 'not_established', cause: error.class, reason: error.message.slice(0, 2_000) };
-  }
-  const evaluation = envelope.operation === 'evaluate' ? envelope.result : null;
-  if (!envelope.result.correct) {
-    return { outcome: 'failed', reason: evaluation ? explainFailure(evaluation).slice(0, 2_000) : 'no setting is correct' };
-  }
-  const { verdict = null, speedup = null, interval = null, reason = '' } = evaluation?.comparison ?? {};
-  const latencyUs = evaluation?.latency_us_geomean ?? null;
-  return { outcome: 'passed', record: envelope.gateway_record_id, latencyUs, verdict, speedup, interval, reason };
 }
 
 export function explainFailure({ diagnostics }: Pick<Evaluation, 'diagnostics'>): string {

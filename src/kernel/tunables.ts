@@ -2,7 +2,10 @@
 import { InputError } from '../system/errors.ts';
 
 const LITERAL = String.raw`"[^"\\\r\n]*"|'[^'\\\r\n]*'|-?\d[\w.]*(?:(?<=[eE])[-+]\d+)?|True|False|None`;
-const DECLARATION = new RegExp(String.raw`^(\uFEFF?(\w+)[ \t]*(?::[\w ]+)?=[ \t]*)(${LITERAL})([ \t]*#[ \t]*tune:(.*))$`, 'gm');
+const DECLARATION = new RegExp(
+  String.raw`^(\uFEFF?(\w+)[ \t]*(?::[\w ]+)?=[ \t]*)(${LITERAL})([ \t]*#[ \t]*tune:(.*))$`,
+  'gm',
+);
 const CHOICES = new RegExp(String.raw`^(?:${LITERAL})(?:\s*,\s*(?:${LITERAL}))*\s*,?$`);
 
 /** Values stay the Python literals that the author wrote, so 1.0 never becomes 1. */

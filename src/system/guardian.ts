@@ -60,7 +60,11 @@ export function spawnGuarded<O extends Options>(file: string, args: string[], op
 export type RunOptions = { cwd?: string; env?: NodeJS.ProcessEnv; input?: Uint8Array; onLine?(line: string): void };
 
 /** Runs a program to its end and returns its stdout. Throws with the end of its output if it fails. */
-export async function runGuarded(file: string, args: string[], { onLine, ...options }: RunOptions = {}): Promise<string> {
+export async function runGuarded(
+  file: string,
+  args: string[],
+  { onLine, ...options }: RunOptions = {},
+): Promise<string> {
   const { subprocess } = spawnGuarded(file, args, { env: process.env, input: '', ...options, all: true });
   if (onLine) {
     for await (const line of subprocess.iterable({ from: 'all' })) onLine(String(line));

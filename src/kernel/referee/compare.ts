@@ -24,7 +24,13 @@ export async function compare(contest: Contest, candidate: Side, baseline: Side,
   }
   const speedupOf = (gain: number): number => rounded(Math.exp(gain));
   const [low, high] = medianInterval(gains);
-  return { speedup: speedupOf(median(gains)), interval: [speedupOf(low), speedupOf(high)], verdict, rounds: gains.length, reason };
+  return {
+    speedup: speedupOf(median(gains)),
+    interval: [speedupOf(low), speedupOf(high)],
+    verdict,
+    rounds: gains.length,
+    reason,
+  };
 }
 
 class Match {
@@ -73,6 +79,8 @@ class Match {
 
   #totalTimeGain(): number {
     const total = ({ timings }: Side, shape: string): number => sum(timings.get(shape)?.flat() ?? []);
-    return mean(this.contest.shapes.map((shape) => Math.log(total(this.baseline, shape) / total(this.candidate, shape))));
+    return mean(
+      this.contest.shapes.map((shape) => Math.log(total(this.baseline, shape) / total(this.candidate, shape))),
+    );
   }
 }

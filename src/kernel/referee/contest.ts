@@ -1,5 +1,5 @@
 import { createHmac, randomInt } from 'node:crypto';
-import type { Bench, Difference, SpanResult, Visit } from '../../device/device.ts';
+import type { Bench, Difference, SpanResult } from '../../device/device.ts';
 import type { Diagnostic, Latency } from '../results.ts';
 import { geometricMean, mean, median, rounded } from '../statistics.ts';
 import type { Policy } from '../task.ts';
@@ -9,8 +9,9 @@ import { objectionTo } from './judge.ts';
 const TARGET_SPAN_NS = 400_000;
 const LONGEST_BATCHED_SPAN_NS = 20_000_000;
 const MAX_BATCH = 16;
-/** A call that takes this long warms itself up. */
-const NO_WARM_UP_ABOVE_NS = 50_000_000;
+/** Caches go cold within a millisecond, so short spans are rehearsed first. A long one warms itself up. */
+const WARM_UP_NS = 20_000_000;
+const MAX_WARM_UP_PASSES = 2;
 
 /** One kernel's standing. Times are nanoseconds for one call. */
 export type Side = {
@@ -22,7 +23,7 @@ export type Side = {
   timings: Map<string, number[][]>;
 };
 
-type Pace = { batch: number; warmsUp: boolean };
+type Pace = { batch: number; passes: number };
 
 /** Kernels meeting the same problem on one bench. Every timed call gets inputs that its kernel has never seen, and is checked. */
 export class Contest {
@@ -49,28 +50,21 @@ export class Contest {
   async check(sides: Side[], cases: number): Promise<void> {
     for (const shape of this.shapes) {
       for (let done = 0; done < cases && standing(sides).length; done++) {
-        const spans = standing(sides).map(({ index }) => ({ side: index, draw: 0, checked: true }));
-        await this.#visit('correctness', { shape, draws: [this.#seeds(1)], spans });
+        await this.#visit('correctness', shape, { batch: 1, passes: 0 }, [standing(sides)]);
       }
     }
   }
 
   /**
-   * Visits every shape, in random order. The sides run in a random order and then in its reverse (ABBA for two), once
-   * to warm up and once timed, so that neither position nor drift favours any of them.
+   * Visits every shape, in random order. The sides run in a random order and then in its reverse (ABBA for two), so
+   * that neither position nor drift favours any of them.
    */
   async round(sides: Side[]): Promise<void> {
     for (const shape of shuffled(this.shapes)) {
-      const { batch, warmsUp } = this.#paces.get(shape) ?? (await this.#findPace(shape, sides));
+      const pace = this.#paces.get(shape) ?? (await this.#findPace(shape, sides));
       const order = shuffled(standing(sides));
-      if (!order.length) return;
-      const timed = [...spansOf(order, 0, true), ...spansOf(order.toReversed(), 1, true)];
-      const warmUp = warmsUp ? timed.map(({ side }) => ({ side, draw: 2, checked: false })) : [];
-      const draws = [this.#seeds(batch), this.#seeds(batch), ...(warmsUp ? [this.#warmUpSeeds(batch)] : [])];
-      const times = (await this.#visit('timing', { shape, draws, spans: [...warmUp, ...timed] })).slice(warmUp.length);
-      for (const { index, timings } of standing(order)) {
-        timings.get(shape)?.push(times.filter((_, position) => timed[position]?.side === index));
-      }
+      const times = await this.#visit('timing', shape, pace, [order, order.toReversed()]);
+      for (const side of standing(order)) side.timings.get(shape)?.push(times.get(side) ?? []);
     }
   }
 
@@ -84,34 +78,38 @@ export class Contest {
   }
 
   async #findPace(shape: string, sides: Side[]): Promise<Pace> {
-    let pace: Pace = { batch: 1, warmsUp: true };
-    // A lone call runs cold and looks slow, so a batch that it suggests is measured again.
-    for (let pass = 0; pass === 0 || (pass === 1 && pace.batch > 1); pass++) {
-      const spans = spansOf(standing(sides), 0, false);
-      const times = await this.#visit('timing', { shape, draws: [this.#warmUpSeeds(pace.batch)], spans });
-      const measured = times.filter(Number.isFinite);
-      const [fastest, slowest] = [Math.min(...measured), Math.max(...measured)];
-      const batch = Math.min(TARGET_SPAN_NS / fastest, LONGEST_BATCHED_SPAN_NS / slowest, MAX_BATCH);
-      pace = { batch: Math.max(1, Math.round(batch)), warmsUp: fastest < NO_WARM_UP_ABOVE_NS };
-    }
+    const times = [...(await this.#visit('timing', shape, { batch: 1, passes: 1 }, [standing(sides)])).values()].flat();
+    const [fastest, slowest] = [Math.min(...times), Math.max(...times)];
+    const batch = Math.min(TARGET_SPAN_NS / fastest, LONGEST_BATCHED_SPAN_NS / slowest, MAX_BATCH);
+    const passes = Math.min(Math.floor(WARM_UP_NS / fastest), MAX_WARM_UP_PASSES);
+    const pace = { batch: Math.max(1, Math.round(batch)), passes };
     this.#paces.set(shape, pace);
     return pace;
   }
 
-  /** Returns the time of one call in each span; NaN where the side has failed. */
-  async #visit(stage: Diagnostic['stage'], plan: Pick<Visit, 'shape' | 'draws' | 'spans'>): Promise<number[]> {
+  /** The sides of each turn get the same new inputs. Returns each side's time for one call, span by span. */
+  async #visit(
+    stage: Diagnostic['stage'],
+    shape: string,
+    { batch, passes }: Pace,
+    turns: Side[][],
+  ): Promise<Map<Side, number[]>> {
+    const times = new Map<Side, number[]>();
+    const spans = turns.flatMap((sides, draw) => sides.map(({ index }) => ({ side: index, draw })));
+    if (!spans.length) return times;
     const { atol, rtol, timeoutSeconds: seconds } = this.policy;
-    const results = await this.bench.visit({ ...plan, atol, rtol, seconds });
-    const times: number[] = [];
-    for (const [position, { side: index, draw }] of plan.spans.entries()) {
-      const side = this.sides[index] as Side;
+    const draws = turns.map(() => this.#seeds(batch));
+    const warm_up = { passes, seeds: passes ? Array(batch).fill(this.#seeds(1)[0]) : [] };
+    const results = await this.bench.visit({ shape, draws, spans, warm_up, atol, rtol, seconds });
+
+    for (const [position, side] of turns.flat().entries()) {
       const result = results[position] ?? null;
       const message = side.failure ? null : this.#review(side, result);
       if (message) {
         const printed = result && 'fault' in result ? result.printed : await this.dismiss(side);
-        side.failure = { stage, shape_id: plan.shape, message, ...(printed && { printed }) };
+        side.failure = { stage, shape_id: shape, message, ...(printed && { printed }) };
       }
-      times.push(result && 'wallNs' in result ? this.#cost(result) / (plan.draws[draw]?.length ?? 1) : NaN);
+      if (result && 'wallNs' in result) times.set(side, [...(times.get(side) ?? []), this.#cost(result) / batch]);
     }
     return times;
   }
@@ -130,12 +128,12 @@ export class Contest {
   }
 
   #seeds(count: number): number[] {
-    const next = (): number => createHmac('sha256', this.secret).update(String(this.#drawn++)).digest().readUInt32BE();
+    const next = (): number =>
+      createHmac('sha256', this.secret)
+        .update(String(this.#drawn++))
+        .digest()
+        .readUInt32BE();
     return Array.from({ length: count }, next);
-  }
-
-  #warmUpSeeds(count: number): number[] {
-    return Array(count).fill(this.#seeds(1)[0]);
   }
 }
 
@@ -147,7 +145,9 @@ export function standing(sides: Side[]): Side[] {
 export function logTimes({ timings }: Side): number[] {
   const byShape = [...timings.values()];
   const rounds = Math.min(...byShape.map(({ length }) => length));
-  return Array.from({ length: rounds }, (_, round) => mean(byShape.map((all) => Math.log(Math.min(...(all[round] ?? []))))));
+  return Array.from({ length: rounds }, (_, round) =>
+    mean(byShape.map((all) => Math.log(Math.min(...(all[round] ?? []))))),
+  );
 }
 
 export function latencyOf(side: Side): Latency {
@@ -171,10 +171,6 @@ function noteErrors({ errors }: Side, difference: Difference): void {
     const value = difference[metric];
     if (typeof value === 'number') errors[metric] = Math.max(errors[metric] ?? 0, rounded(value));
   }
-}
-
-function spansOf(sides: Side[], draw: number, checked: boolean): Visit['spans'] {
-  return sides.map(({ index }) => ({ side: index, draw, checked }));
 }
 
 function shuffled<T>(items: T[]): T[] {

@@ -20,7 +20,8 @@ export async function evaluate(
     await contest.check([baseline], 1);
     compared = { comparison: await compare(contest, kernel, baseline, policy), baseline: latencyOf(baseline) };
   }
-  while (scope.mode === 'full' && !kernel.failure && logTimes(kernel).length < TIMING_ROUNDS) await contest.round([kernel]);
+  while (scope.mode === 'full' && !kernel.failure && logTimes(kernel).length < TIMING_ROUNDS)
+    await contest.round([kernel]);
 
   const { failure, errors } = kernel;
   return {

@@ -35,6 +35,8 @@ export async function race(contest: Contest, entries: Entry[]): Promise<Trial[]>
 function rank(sides: Side[]): Side[] {
   const times = sides.map(logTimes);
   const typical = (round: number): number => median(times.map((all) => all[round] ?? NaN));
-  const scores = new Map(sides.map((side, at) => [side, median(times[at]?.map((time, round) => time - typical(round)) ?? [])]));
+  const scores = new Map(
+    sides.map((side, at) => [side, median(times[at]?.map((time, round) => time - typical(round)) ?? [])]),
+  );
   return sides.toSorted((a, b) => (scores.get(a) ?? 0) - (scores.get(b) ?? 0));
 }

@@ -5,10 +5,10 @@ import type { Program } from './supply.ts';
 
 /** Programs that Assay uses but does not install. */
 export const SYSTEM_TOOLS = {
-  git: { purpose: 'keeps promoted kernels', install: 'sudo apt-get install git' },
-  cc: { purpose: 'compiles C kernels', install: 'sudo apt-get install gcc' },
-  'c++': { purpose: 'compiles C++ kernels and torch.compile', install: 'sudo apt-get install g++' },
-  claude: { purpose: 'runs --agent-cli claude', install: 'npm install -g @anthropic-ai/claude-code' },
+  git: { purpose: 'keeps promoted kernels', install: 'sudo apt-get install git', required: true },
+  cc: { purpose: 'compiles C kernels', install: 'sudo apt-get install gcc', required: false },
+  'c++': { purpose: 'compiles C++ kernels and torch.compile', install: 'sudo apt-get install g++', required: false },
+  claude: { purpose: 'runs --agent-cli claude', install: 'npm install -g @anthropic-ai/claude-code', required: false },
 } as const;
 
 export type SystemTool = keyof typeof SYSTEM_TOOLS;

@@ -56,12 +56,22 @@ class Referee:
             self.problem.check_signatures(shape)
 
     def visit(
-        self, shape: str, draws: list[list[int]], spans: list[dict[str, Any]], atol: float, rtol: float, seconds: float
+        self,
+        shape: str,
+        draws: list[list[int]],
+        spans: list[dict[str, Any]],
+        warm_up: dict[str, Any],
+        atol: float,
+        rtol: float,
+        seconds: float,
     ) -> list[dict[str, Any] | None]:
         """Runs each span: one contestant on one draw, which is a batch of inputs given by their seeds."""
         inputs = functools.cache(functools.partial(self.problem.draw, shape))
         answer = functools.cache(lambda seed: Answer(self.problem, shape, inputs(seed), atol, rtol))
         layouts = [lay_out([inputs(seed) for seed in seeds]) for seeds in draws]
+        warm = lay_out([inputs(seed) for seed in warm_up["seeds"]])
+        init, seed = self.problem.init_arguments(shape), self.problem.model_seed
+        order = {"shape": shape, "init": init, "seed": seed, "warm_up": warm.calls, "passes": warm_up["passes"]}
         results: list[dict[str, Any] | None] = []
         waiting: list[tuple[dict[str, Any], int, Attempt]] = []
 
@@ -76,14 +86,17 @@ class Referee:
                 results.append(None)
                 continue
             try:
-                span, attempts = self._span(contestant, shape, layout, seconds)
+                self._arena.fill(warm)
+                contestant.prepare({**order, "calls": layout.calls}, seconds)
+                span, attempts = self._span(contestant, layout, seconds)
             except Fault as fault:
                 results.append({"fault": str(fault), "printed": self.dismiss(plan["side"])})
+                # If the reference fails on this input too, the problem is to blame.
+                answer(draws[plan["draw"]][0])
                 continue
             result: dict[str, Any] = {"wallNs": span.wall_ns, "cpuNs": span.cpu_ns, "differences": []}
             results.append(result)
-            if plan["checked"]:
-                waiting += ((result, *pair) for pair in zip(draws[plan["draw"]], attempts, strict=True))
+            waiting += ((result, *pair) for pair in zip(draws[plan["draw"]], attempts, strict=True))
             if sum(leaf.nbytes for *_, attempt in waiting for leaf in attempt.outputs.values()) > _MAX_WAITING_BYTES:
                 compare_waiting()
         compare_waiting()
@@ -94,9 +107,7 @@ class Referee:
         self._kill_strays()
         return printed
 
-    def _span(self, contestant: Contestant, shape: str, layout: Layout, seconds: float) -> tuple[Span, list[Attempt]]:
-        init, seed = self.problem.init_arguments(shape), self.problem.model_seed
-        contestant.prepare({"shape": shape, "init": init, "seed": seed, "calls": layout.calls}, seconds)
+    def _span(self, contestant: Contestant, layout: Layout, seconds: float) -> tuple[Span, list[Attempt]]:
         self._kill_helpers(contestant)
         self._arena.fill(layout)
         span = contestant.run(seconds)
@@ -109,7 +120,7 @@ class Referee:
         return copy.deepcopy(self._arena.arguments({name: call[name] for name in names})) if names else {}
 
     def _empty_span(self, contestant: Contestant) -> int:
-        contestant.prepare({"calls": []}, 60)
+        contestant.prepare({"warm_up": [], "passes": 0, "calls": []}, 60)
         return contestant.run(60).wall_ns
 
     def _kill_helpers(self, contestant: Contestant) -> None:

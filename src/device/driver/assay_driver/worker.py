@@ -29,23 +29,30 @@ class Worker:
     def serve(self) -> NoReturn:
         sys.path.insert(0, _HELPER_FOLDER)
         os.chdir(os.path.dirname(self._path))
-        self._answer({})
+        self._answer(b"{}")
         try:
             while True:
                 self._run(pickle.loads(self._mailbox.take()))
         except BaseException as error:
-            self._answer({"error": explain(error)})
+            self._answer(_encode({"error": explain(error)}))
         os._exit(1)
 
     def _run(self, order: dict[str, Any]) -> None:
-        self._outputs = []
-        batch = [self._arena.arguments(call) for call in order["calls"]]
-        model: Any = self._model_for(order) if batch else None
+        warm_up, batch = ([self._arena.arguments(call) for call in order[part]] for part in ("warm_up", "calls"))
+        model = self._model_for(order) if batch else None
         with torch.inference_mode():
-            self._answer({})
-            # The clock runs from here to the next answer. The outputs stay alive for the referee to read.
-            self._outputs = [flatten(model(**arguments)) for arguments in batch]
-            self._answer({"outputs": [[_locate(*leaf) for leaf in output.items()] for output in self._outputs]})
+            for _ in range(order["passes"]):
+                self._call(model, warm_up)
+            self._outputs = []
+            self._answer(b"{}")
+            # The clock runs from here to the next answer.
+            self._answer(self._call(model, batch))
+
+    def _call(self, model: Any, batch: list[dict[str, Any]]) -> bytes:
+        self._outputs = []
+        # The outputs stay alive for the referee to read.
+        self._outputs = [flatten(model(**arguments)) for arguments in batch]
+        return _encode({"outputs": [[_locate(*leaf) for leaf in output.items()] for output in self._outputs]})
 
     def _model_for(self, order: dict[str, Any]) -> Any:
         if self._model_class is None:
@@ -55,9 +62,13 @@ class Worker:
             self._models[order["shape"]] = build_model(self._model_class, order["init"], order["seed"])
         return self._models[order["shape"]]
 
-    def _answer(self, message: dict[str, Any]) -> None:
-        self._mailbox.put(json.dumps(message).encode())
+    def _answer(self, message: bytes) -> None:
+        self._mailbox.put(message)
         signal.raise_signal(signal.SIGSTOP)
+
+
+def _encode(message: dict[str, Any]) -> bytes:
+    return json.dumps(message).encode()
 
 
 def _locate(name: str, tensor: torch.Tensor) -> tuple[Any, ...]:

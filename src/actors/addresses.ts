@@ -1,0 +1,12 @@
+import type { Address } from '../bus/address.ts';
+
+export const supervisorOf = (run: string): Address => ({ run, kind: 'supervisor', id: 'main' });
+export const trajectoryOf = (run: string, id: string): Address => ({ run, kind: 'trajectory', id });
+export const episodeOf = (run: string, id: string): Address => ({ run, kind: 'episode', id });
+export const sessionOf = ({ run, id }: Address, number: number): Address => ({
+  run,
+  kind: 'session',
+  id: `${id}-${number}`,
+});
+/** A job has the id of the record that it makes. */
+export const jobOf = (run: string, id: string): Address => ({ run, kind: 'job', id });

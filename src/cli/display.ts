@@ -1,0 +1,54 @@
+import { createLogUpdate } from 'log-update';
+import type { Progress } from '../bus/subjects.ts';
+import { formatLatency } from '../kernel/wording.ts';
+import { Standings } from '../machines/standings.ts';
+import { activityOf, narrate } from './narration.ts';
+import { counted, harmless } from './terminal.ts';
+
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+/** Slow, because drawing takes processor time from the machine that is being measured. */
+const REDRAW_MS = 250;
+
+/** A log of plain lines. A terminal also gets a live line under it. */
+export class ProgressDisplay {
+  readonly #live: ReturnType<typeof createLogUpdate> | null = null;
+  readonly #redrawing: NodeJS.Timeout | undefined;
+  #standings: Standings | null = null;
+  #activity = { what: 'starting', since: Date.now() };
+  #frame = 0;
+
+  constructor(private readonly stream: NodeJS.WriteStream) {
+    if (!stream.isTTY || process.env.TERM === 'dumb') return;
+    this.#live = createLogUpdate(stream, { showCursor: true });
+    this.#redrawing = setInterval(() => this.#draw(), REDRAW_MS);
+  }
+
+  show(progress: Progress): void {
+    if (progress.kind === 'supervisor') this.#standings = Standings.parse(progress.data);
+    const what = activityOf(progress);
+    if (what && (what !== this.#activity.what || progress.kind === 'job'))
+      this.#activity = { what, since: progress.at };
+
+    const time = new Date(progress.at).toTimeString().slice(0, 8);
+    const lines = narrate(progress).map((line) => `${time} ${harmless(line)}\n`);
+    if (!lines.length) return;
+    this.#live?.clear();
+    this.stream.write(lines.join(''));
+    this.#draw();
+  }
+
+  close(): void {
+    clearInterval(this.#redrawing);
+    this.#live?.clear();
+  }
+
+  #draw(): void {
+    const { what, since } = this.#activity;
+    const parts = [`${what} (${Math.round((Date.now() - since) / 1_000)} s)`];
+    const { incumbent, episodes, limits, tokens } = this.#standings ?? {};
+    if (incumbent) parts.push(`best v${incumbent.number}, ${formatLatency(incumbent.latencyUs)}`);
+    if (limits) parts.push(`${episodes} of ${counted(limits.maxEpisodes, 'Episode')} done`);
+    if (tokens) parts.push(counted(tokens, 'token'));
+    this.#live?.(`${SPINNER[this.#frame++ % SPINNER.length]} ${parts.join(' · ')}`);
+  }
+}

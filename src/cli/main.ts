@@ -1,0 +1,53 @@
+import { CommanderError } from 'commander';
+import { codeOf, ExitStatus, InfrastructureError, InputError } from '../system/errors.ts';
+import { buildProgram, type Invoke } from './program.ts';
+import { tell } from './terminal.ts';
+
+/** After this long an interrupted command stops tidying up, and leaves the rest to the guardian. */
+const STOPPING_MS = 5_000;
+
+const interruption = new AbortController();
+let interruptedStatus = 0;
+
+function interrupt(status: number): void {
+  if (interruption.signal.aborted) return;
+  interruptedStatus = status;
+  interruption.abort();
+  setTimeout(() => process.exit(status), STOPPING_MS);
+}
+
+function statusOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? ExitStatus.done : ExitStatus.badInput;
+  if (interruption.signal.aborted) return interruptedStatus;
+  const isExpected = error instanceof InputError || error instanceof InfrastructureError || codeOf(error) !== undefined;
+  tell(`assay: ${isExpected ? (error as Error).message : ((error as Error).stack ?? String(error))}`);
+  return error instanceof InputError ? ExitStatus.badInput : ExitStatus.infrastructure;
+}
+
+let status: number = ExitStatus.done;
+
+const invoke: Invoke = async (load) => {
+  process.on('SIGINT', () => interrupt(130));
+  process.on('SIGTERM', () => interrupt(143));
+  process.on('SIGHUP', () => interrupt(129));
+  // A reader that has gone, as with `| head`, ends the command; a campaign outlives the loss of its progress lines.
+  process.stdout.on('error', () => interrupt(141));
+  process.stderr.on('error', () => {});
+  const [{ dismissGuardian }, command] = await Promise.all([import('../system/guardian.ts'), load()]);
+  try {
+    status = await command(interruption.signal);
+  } finally {
+    await dismissGuardian();
+  }
+};
+
+const args = process.argv.slice(2);
+// `optimize` allows a `--` between the profile's flags and the campaign's.
+if (args[0] === 'optimize' && args.includes('--')) args.splice(args.indexOf('--'), 1);
+try {
+  await buildProgram(invoke).parseAsync(args, { from: 'user' });
+} catch (error) {
+  status = statusOf(error);
+}
+// Exits once a slow pipe has taken all the output.
+process.stdout.write('', () => process.stderr.write('', () => process.exit(status)));

@@ -1,0 +1,109 @@
+import type { Bus } from '../bus/bus.ts';
+import { type Campaign, changedSettings, findCampaign, saveCampaign } from '../kernel/campaign.ts';
+import { referenceOf } from '../kernel/problem.ts';
+import type { Referee } from '../kernel/referee/referee.ts';
+import { explainFailure } from '../kernel/results.ts';
+import type { Standings } from '../machines/standings.ts';
+import { Wiring } from '../profile/wiring.ts';
+import { ExitStatus, InputError } from '../system/errors.ts';
+import { supplyNatsServer } from '../system/setup/nats-server.ts';
+import { supplyPython } from '../system/setup/python.ts';
+import { type CampaignRequest, type OptimizeFlags, readRequest } from './campaign-request.ts';
+import { ProgressDisplay } from './display.ts';
+import { followCampaign } from './follow.ts';
+import { resultOf, summarise } from './summary.ts';
+import { print, printJson, tell } from './terminal.ts';
+
+export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promise<number> {
+  const request = await readRequest(flags);
+  const { folder, problem } = request;
+  const [python] = await Promise.all([supplyPython(flags.python, tell), supplyNatsServer(tell)]);
+  let wiring: Wiring | null = null;
+  try {
+    const stored = folder.exists ? await findCampaign((await folder.control()).store) : null;
+    const campaign = stored ? resumable(stored, request, flags) : request.campaign;
+    wiring = new Wiring(campaign.selection, {
+      campaign,
+      problem,
+      folder: folder.path,
+      python: python.path,
+      bus: () => folder.control(),
+    });
+    if (!stored) await begin(request, await wiring.get('light_evaluation'), signal);
+    tell(`${stored ? 'Resuming' : 'Starting'} ${campaign.run} in ${folder.path}`);
+
+    await wiring.startAll();
+    const candidates = await wiring.get('candidate');
+    await candidates.requireUnedited();
+    const standings = await run(await folder.control(), campaign, wiring, request, signal);
+    if (standings.ending?.status === 'completed') await candidates.removeDrafts();
+
+    if (standings.ending?.status === 'refused') tell(`assay: ${standings.ending.reason}`);
+    if (flags.json) printJson(resultOf(campaign, standings, candidates.kernelPath));
+    else print(summarise(campaign, standings, candidates.kernelPath));
+    return exitStatusOf(standings);
+  } finally {
+    if (signal.aborted) tell('Stopping. Run the same command to resume.');
+    await wiring?.close();
+    await folder.close();
+  }
+}
+
+/** A resume that names no profile or patch keeps those that the campaign started with. */
+function resumable(
+  stored: Campaign,
+  { campaign, folder }: CampaignRequest,
+  { profile, patch }: OptimizeFlags,
+): Campaign {
+  const selection = profile || patch ? campaign.selection : stored.selection;
+  const changed = changedSettings(stored, { ...campaign, selection });
+  if (!changed.length) return stored;
+  throw new InputError(
+    `the campaign in ${folder.path} began with a different ${changed.join(', ')}. Only its limits can change; use another --workspace for a new campaign`,
+  );
+}
+
+/** Runs the problem once before the workspace is made, so that a faulty one leaves nothing behind. */
+async function begin(
+  { campaign, problem, startingKernel, folder }: CampaignRequest,
+  referee: Referee,
+  signal: AbortSignal,
+): Promise<void> {
+  const failure = await referee.tryOut(startingKernel ?? referenceOf(problem), {
+    problem,
+    policy: campaign.policy,
+    signal,
+  });
+  if (failure) {
+    const subject = startingKernel ? 'the initial kernel' : 'the reference, run as its own candidate,';
+    throw new InputError(`${subject} is wrong ${explainFailure({ diagnostics: [failure] })}`);
+  }
+  const { store } = await folder.control();
+  if (await findCampaign(store)) throw new InputError(`another command has just started a campaign in ${folder.path}`);
+  const contents = Object.values(problem.files).map((text) => Buffer.from(text));
+  await saveCampaign(store, campaign, startingKernel ? [...contents, startingKernel] : contents);
+}
+
+async function run(
+  bus: Bus,
+  campaign: Campaign,
+  wiring: Wiring,
+  { limits }: CampaignRequest,
+  signal: AbortSignal,
+): Promise<Standings> {
+  const after = await bus.progressPosition();
+  await (await wiring.get('workflow')).launch(limits);
+  const display = new ProgressDisplay(process.stderr);
+  try {
+    return await followCampaign(bus, campaign.run, { after, signal, show: (progress) => display.show(progress) });
+  } finally {
+    display.close();
+  }
+}
+
+function exitStatusOf({ ending, promotions, overReference }: Standings): number {
+  if (ending?.status === 'refused') return ExitStatus.badInput;
+  if (ending?.status === 'failed') return ExitStatus.failed;
+  const isEstablished = ending?.status === 'completed' && (promotions === 0 || overReference !== null);
+  return isEstablished ? ExitStatus.done : ExitStatus.notEstablished;
+}

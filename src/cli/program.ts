@@ -1,0 +1,71 @@
+// Declares the commands. Each one's code is loaded only when it runs, which keeps `--help` quick.
+import { Argument, Command, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { integer, label, repeated, withClientFlags, withRefereeFlags } from './flags.ts';
+
+/** Runs a command, which returns the exit status. The signal aborts on Ctrl-C. */
+export type Invoke = (load: () => Promise<(signal: AbortSignal) => Promise<number>>) => Promise<void>;
+
+export function buildProgram(invoke: Invoke): Command {
+  const program = new Command('assay')
+    .description(manifest.description)
+    .version(manifest.version)
+    .exitOverride()
+    .configureOutput({ outputError: (message, write) => write(message.replace(/^error:/, 'assay:')) });
+
+  const optimize = program
+    .command('optimize')
+    .description('have an Agent make a kernel faster; run it again to resume')
+    .requiredOption('--op-dir <folder>', 'the problem: an Atrex-Bench operator folder')
+    .addOption(new Option('--agent-cli <name>', 'the Agent').choices(['claude', 'tuner']).default('claude'))
+    .option('--initial-kernel <file>', 'a kernel to start from')
+    .option('--workspace <folder>', "where the campaign's folder is made", '.')
+    .option('--max-iters <n>', 'stop after this many Episodes', integer(0), 20)
+    .option('--max-stall <n>', 'stop after this many Episodes in a row without a promotion (0: never)', integer(0), 0)
+    .option('--token-budget <n>', 'start no Session once this many tokens are spent (0: no limit)', integer(0), 0)
+    .option('--handoff-resumes <n>', 'extra turns for an Agent that ends without a report', integer(0, 100), 2)
+    .option('--model <name>', "the Agent's model")
+    .option('--framework <name>', 'what the Agent is advised to write in', label)
+    .option('--notes <text>', 'added to every prompt')
+    .option('--platform <name>', 'what to call the device (default: cpu)', label)
+    .option('--profile <name>', 'the providers to use (default: light)')
+    .option('--patch <file>', 'changes to the profile (repeatable)', repeated);
+  withRefereeFlags(optimize).action((flags) =>
+    invoke(async () => (await import('./optimize.ts')).optimize.bind(null, flags)),
+  );
+
+  const evaluate = program
+    .command('evaluate')
+    .description('check and time kernels, or compare them with a baseline')
+    .requiredOption('--op-dir <folder>', 'the problem: an Atrex-Bench operator folder')
+    .requiredOption('--kernel <file>', 'a kernel, or "reference" (repeatable)', repeated)
+    .option('--baseline <file>', 'the kernel to compare with, or "reference"');
+  withRefereeFlags(evaluate).action((flags) =>
+    invoke(async () => (await import('./evaluate.ts')).evaluate.bind(null, flags)),
+  );
+
+  withClientFlags(program.command('status').description('show where campaigns stand')).action((flags) =>
+    invoke(async () => (await import('./status.ts')).status.bind(null, flags)),
+  );
+
+  withClientFlags(program.command('watch').description("replay a campaign's progress and follow it")).action((flags) =>
+    invoke(async () => (await import('./watch.ts')).watch.bind(null, flags)),
+  );
+
+  withClientFlags(program.command('control').description('pause, resume or cancel a running campaign'))
+    .addArgument(new Argument('<command>').choices(['pause', 'resume', 'cancel']))
+    .action((command, flags) => invoke(async () => (await import('./control.ts')).control.bind(null, command, flags)));
+
+  for (const [name, description] of [
+    ['setup', "install PyTorch and nats-server in the user's cache folder, if they are missing"],
+    ['doctor', 'show which programs Assay has found'],
+  ] as const) {
+    program
+      .command(name)
+      .description(description)
+      .option('--python <path>', 'a Python that has PyTorch')
+      .option('--json', 'print JSON, one object a line')
+      .action((flags) => invoke(async () => (await import('./setup.ts'))[name].bind(null, flags)));
+  }
+  return program;
+}

@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import type { Bus } from '../bus/bus.ts';
+import type { Campaign } from '../kernel/campaign.ts';
+import { Standings } from '../machines/standings.ts';
+import { ExitStatus, InputError } from '../system/errors.ts';
+import { CampaignFolder } from './campaign-folder.ts';
+import type { ClientFlags } from './flags.ts';
+import { resultOf, summarise } from './summary.ts';
+import { print, printJson } from './terminal.ts';
+
+export async function status({ workspace, json }: ClientFlags): Promise<number> {
+  for (const folder of await CampaignFolder.findAll(workspace)) {
+    await folder.visit((bus, campaign) => show(folder, bus, campaign, json));
+  }
+  return ExitStatus.done;
+}
+
+async function show(folder: CampaignFolder, bus: Bus, campaign: Campaign, json = false): Promise<void> {
+  const [actors, setAside] = await Promise.all([bus.listActors(campaign.run), bus.listSetAside(campaign.run)]);
+  const supervisor = actors.find(({ kind }) => kind === 'supervisor');
+  if (!supervisor) throw new InputError(`the campaign in ${folder.path} has not started yet`);
+  const standings = Standings.parse(supervisor.data);
+  const { state } = supervisor;
+  const running = folder.isRunning;
+  const waiting = state === 'paused' || state === 'outage';
+  const status = standings.ending?.status ?? (waiting ? state : running ? 'running' : 'interrupted');
+  const live = actors.filter(({ done }) => !done).map(({ kind, id, state }) => ({ kind, id, state }));
+  const problems = setAside.map(({ to, at, problem }) => ({ kind: to.kind, id: to.id, at, problem }));
+  const kernelPath = join(folder.path, 'kernel.py');
+
+  if (json) {
+    const result = resultOf(campaign, standings, kernelPath);
+    return printJson({ ...result, status, state, running, workspace: folder.path, actors: live, set_aside: problems });
+  }
+  const advice = running || standings.ending ? '' : '; run the same command to take it up';
+  print(`${campaign.run}: ${status}${standings.outage ? ` (${standings.outage})` : ''}${advice}`);
+  print(summarise(campaign, standings, kernelPath));
+  if (!standings.ending) for (const { kind, id, state } of live) print(`  ${kind} ${id}: ${state}`);
+  for (const { kind, id, problem } of problems) print(`  mail for ${kind} ${id} was set aside: ${problem}`);
+}

@@ -1,0 +1,55 @@
+import type { Campaign } from '../kernel/campaign.ts';
+import { formatGain, formatLatency } from '../kernel/wording.ts';
+import type { Standings } from '../machines/standings.ts';
+import { counted } from './terminal.ts';
+
+/** The last line of `optimize --json`. A speed-up that has not been confirmed is null. */
+export function resultOf({ run }: Campaign, standings: Standings, kernelPath: string): Record<string, unknown> {
+  const { ending, episodes, promotions, tokens, incumbent, start, overReference, overStart } = standings;
+  const isReference = incumbent?.origin === 'reference' && ending?.status !== 'failed';
+  return {
+    run,
+    status: ending?.status ?? null,
+    reason: ending?.reason ?? null,
+    episodes,
+    promotions,
+    tokens,
+    speedup: isReference ? 1 : (overReference?.speedup ?? null),
+    interval: overReference?.interval ?? null,
+    starting_kernel_speedup: start?.version?.gain?.speedup ?? null,
+    speedup_over_starting_kernel: overStart?.speedup ?? null,
+    version: incumbent?.number ?? null,
+    kernel_path: incumbent ? kernelPath : null,
+  };
+}
+
+export function summarise(campaign: Campaign, standings: Standings, kernelPath: string): string {
+  const { ending, episodes, promotions, tokens, incumbent } = standings;
+  const counts = [
+    counted(episodes, 'Episode'),
+    counted(promotions, 'promotion'),
+    ...(tokens ? [counted(tokens, 'token')] : []),
+  ];
+  const heading = ending ? `${ending.status[0]?.toUpperCase()}${ending.status.slice(1)}: ${ending.reason}` : 'So far';
+  const lines = [`${heading} (${counts.join(', ')}).`];
+  if (incumbent) lines.push(`Best kernel: v${incumbent.number}, ${formatLatency(incumbent.latencyUs)}, ${kernelPath}`);
+  return [...lines, ...gainsOf(campaign, standings)].join('\n');
+}
+
+function gainsOf(
+  { threads, agent }: Campaign,
+  { ending, promotions, start, overReference, overStart }: Standings,
+): string[] {
+  if (!promotions) return ending?.status === 'completed' ? ['Nothing was shown to be faster than the reference.'] : [];
+  if (!overReference) return ['Its speed-up over the reference has not been confirmed.'];
+  const total = `Speed-up over the reference: ${formatGain(overReference)}, measured afresh with ${counted(threads, 'thread')} each`;
+  if (!start) return [total];
+  const later = agent.cli === 'tuner' ? 'from tuning:' : 'from the Agent:';
+  const fromStart = start.version?.gain ? formatGain(start.version.gain) : 'none';
+  const fromLater = overStart ? formatGain(overStart) : promotions > 1 ? 'not established' : 'none';
+  return [
+    total,
+    `  ${'from the starting kernel:'.padEnd(26)}${fromStart}`,
+    `  ${later.padEnd(26)}${start.version ? fromLater : 'all of it'}`,
+  ];
+}

@@ -1,0 +1,67 @@
+import type { Store } from '../bus/store.ts';
+import { InputError } from '../system/errors.ts';
+import type { Problem } from './problem.ts';
+import type { Policy } from './task.ts';
+
+/** What a campaign is. It is stored at the start and never changes; only its limits may. */
+export type Campaign = {
+  format: 1;
+  run: string;
+  operator: string;
+  /** The digest of each of the problem's files. */
+  files: Problem['files'];
+  shapes: string[];
+  startingKernel: string | null;
+  platform: string;
+  threads: number;
+  policy: Policy;
+  agent: { cli: string; model: string | null; framework: string | null; notes: string | null; handoffResumes: number };
+  /** The profile's providers with their options, patches applied. */
+  selection: { profile: string; entries: { id: string; name: string; config: Record<string, unknown> }[] };
+};
+
+export async function findCampaign(store: Store): Promise<Campaign | null> {
+  const [campaign] = await store.list<Campaign>('campaigns');
+  if (campaign && campaign.format !== 1) {
+    throw new InputError(`this campaign was stored by a newer Assay, in format ${campaign.format}`);
+  }
+  return campaign ?? null;
+}
+
+export async function saveCampaign(store: Store, campaign: Campaign, contents: Uint8Array[]): Promise<void> {
+  await Promise.all(contents.map((bytes) => store.putBlob(bytes)));
+  await store.create(`campaigns.${campaign.run}`, campaign);
+}
+
+/** Names each setting in which `wanted` departs from the stored campaign. */
+export function changedSettings(stored: Campaign, wanted: Campaign): string[] {
+  const [before, after] = [settingsOf(stored), settingsOf(wanted)];
+  return Object.keys(before).filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
+}
+
+function settingsOf({
+  files,
+  shapes,
+  startingKernel,
+  threads,
+  policy,
+  agent,
+  selection,
+}: Campaign): Record<string, unknown> {
+  return {
+    ...files,
+    '--shape-id': shapes,
+    '--initial-kernel': startingKernel,
+    '--threads': threads,
+    '--atol': policy.atol,
+    '--rtol': policy.rtol,
+    '--min-improvement-pct': policy.minImprovementPct,
+    '--verify-repeats': policy.minRounds,
+    '--verify-run-timeout': policy.timeoutSeconds,
+    '--agent-cli': agent.cli,
+    '--model': agent.model,
+    '--notes': agent.notes,
+    '--handoff-resumes': agent.handoffResumes,
+    '--profile or --patch': selection,
+  };
+}

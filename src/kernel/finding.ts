@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { RecordId } from './ids.ts';
+import { type Envelope, explainFailure } from './results.ts';
+import { Gain, type Version } from './version.ts';
+
+const MAX_REASON_LENGTH = 2_000;
+
+/** The little of a measurement that a machine decides on. The third outcome cannot be read as the first. */
+export const Finding = z.discriminatedUnion('outcome', [
+  z.object({
+    outcome: z.literal('passed'),
+    record: RecordId,
+    latencyUs: z.number().nullable(),
+    verdict: z.enum(['faster', 'slower', 'undecided']).nullable(),
+    gain: Gain.nullable(),
+    reason: z.string(),
+  }),
+  z.object({ outcome: z.literal('failed'), reason: z.string() }),
+  z.object({ outcome: z.literal('not_established'), cause: z.enum(['input', 'infrastructure']), reason: z.string() }),
+]);
+export type Finding = z.infer<typeof Finding>;
+
+export function findingOf(envelope: Envelope): Finding {
+  if (envelope.status === 'failed') {
+    const { error } = envelope.result;
+    return { outcome: 'not_established', cause: error.class, reason: error.message.slice(0, MAX_REASON_LENGTH) };
+  }
+  const evaluation = envelope.operation === 'evaluate' ? envelope.result : null;
+  if (!envelope.result.correct) {
+    const reason = evaluation ? explainFailure(evaluation) : 'no setting is correct';
+    return { outcome: 'failed', reason: reason.slice(0, MAX_REASON_LENGTH) };
+  }
+  const { verdict = null, speedup, interval, reason = '' } = evaluation?.comparison ?? {};
+  return {
+    outcome: 'passed',
+    record: envelope.gateway_record_id,
+    latencyUs: evaluation?.latency_us_geomean ?? null,
+    verdict,
+    gain: speedup && interval ? { speedup, interval } : null,
+    reason: reason.slice(0, MAX_REASON_LENGTH),
+  };
+}
+
+export function isFaster(finding: Finding): boolean {
+  return finding.outcome === 'passed' && finding.verdict === 'faster';
+}
+
+export function gainOf(finding: Finding): Gain | null {
+  return finding.outcome === 'passed' ? finding.gain : null;
+}
+
+/** The only way to make a Version. */
+export function versionFrom(
+  finding: Finding,
+  claim: Pick<Version, 'number' | 'kernel' | 'origin' | 'summary'>,
+): Version {
+  const isEarned = claim.origin === 'reference' || isFaster(finding);
+  if (finding.outcome !== 'passed' || finding.latencyUs === null || !isEarned) {
+    throw new Error(`v${claim.number} lacks the evidence for a promotion`);
+  }
+  return { ...claim, latencyUs: finding.latencyUs, gain: finding.gain, record: finding.record };
+}

@@ -1,0 +1,266 @@
+// One try at beating the incumbent: an Agent works until it reports, and the referee then decides.
+import { assign, setup } from 'xstate';
+import { z } from 'zod';
+import type { Address } from '../bus/address.ts';
+import type { Briefing } from '../kernel/briefing.ts';
+import { type Finding, isFaster, versionFrom } from '../kernel/finding.ts';
+import { derivedRecordId, RecordId } from '../kernel/ids.ts';
+import { SealedReport } from '../kernel/report.ts';
+import { fullEvaluation, Task } from '../kernel/task.ts';
+import type { Version } from '../kernel/version.ts';
+import type { Assignment, EpisodeOutcome } from './episode-outcome.ts';
+import { JobDone } from './gateway-job.ts';
+import { SessionEnded, SessionStarted, type Usage } from './session.ts';
+import { type Trouble, troubleOf } from './trouble.ts';
+
+/** An Agent that has reported gets this long to end its turn, which is when its token count becomes exact. */
+const GRACE_MS = 60_000;
+
+export const EpisodeEvent = z.discriminatedUnion('type', [
+  SessionStarted,
+  SessionEnded,
+  JobDone,
+  z.object({ type: z.literal('job.requested'), session: z.int(), job: RecordId, task: Task }),
+  z.object({ type: z.literal('report.sealed'), session: z.int(), sealed: SealedReport }),
+  z.object({ type: z.enum(['pause', 'resume']) }),
+]);
+
+export type EpisodeInput = { id: string; trajectory: Address; assignment: Assignment };
+export type EpisodeContext = EpisodeInput & {
+  /** The number of the latest Session. Requests from any other are refused. */
+  session: number;
+  purpose: Briefing['purpose'];
+  conversation: string | null;
+  usage: Usage;
+  turnsWithoutReport: number;
+  lastWords: string;
+  openJobs: string[];
+  verifications: number;
+  sealed: SealedReport | null;
+  finding: Finding | null;
+  version: Version | null;
+  outcome: EpisodeOutcome | null;
+};
+
+/** What the node that runs a Session needs to know. */
+export type SessionRequest = Briefing & {
+  trajectory: string;
+  episode: string;
+  session: number;
+  start: string;
+  conversation: string | null;
+};
+
+export const episode = setup({
+  types: {} as { input: EpisodeInput; context: EpisodeContext; events: z.infer<typeof EpisodeEvent> },
+  actions: {
+    startSession: (_, _params: { request: SessionRequest; budgetMs: number }) => {},
+    revokeSession: (_, _params: { session: number }) => {},
+    startJob: (_, _params: { job: string; task: Task }) => {},
+    cancelJobs: (_, _params: { jobs: string[] }) => {},
+    reportTrouble: (_, _params: { trajectory: Address; trouble: Trouble }) => {},
+    reportOutcome: (_, _params: { trajectory: Address; outcome: EpisodeOutcome }) => {},
+    countUsage: assign(({ context: { usage }, event }) => {
+      if (event.type !== 'session.ended') return {};
+      return { usage: { tokens: usage.tokens + event.usage.tokens, activeMs: usage.activeMs + event.usage.activeMs } };
+    }),
+    forgetJobs: assign({ openJobs: [] }),
+  },
+  guards: {
+    isCurrent: ({ context, event }) => 'session' in event && event.session === context.session,
+    mayGoOn: ({ context: { assignment, usage, turnsWithoutReport } }) => {
+      const { repairs, activeMs, tokens } = assignment.allowance;
+      return turnsWithoutReport <= repairs && usage.activeMs < activeMs && usage.tokens < (tokens ?? Infinity);
+    },
+  },
+}).createMachine({
+  id: 'episode',
+  context: ({ input }) => ({
+    ...input,
+    session: 0,
+    purpose: 'begin',
+    conversation: null,
+    usage: { tokens: 0, activeMs: 0 },
+    turnsWithoutReport: 0,
+    lastWords: '',
+    openJobs: [],
+    verifications: 0,
+    sealed: null,
+    finding: null,
+    version: null,
+    outcome: null,
+  }),
+  initial: 'withAgent',
+  // A Session that was revoked has still spent its tokens.
+  on: { 'session.ended': { actions: 'countUsage' } },
+  states: {
+    withAgent: {
+      entry: [
+        assign({ session: ({ context }) => context.session + 1 }),
+        { type: 'startSession', params: ({ context }) => nextSession(context) },
+      ],
+      exit: [
+        { type: 'revokeSession', params: ({ context: { session } }) => ({ session }) },
+        { type: 'cancelJobs', params: ({ context }) => ({ jobs: context.openJobs }) },
+        'forgetJobs',
+      ],
+      initial: 'drafting',
+      states: {
+        drafting: {
+          on: {
+            'session.started': {
+              guard: 'isCurrent',
+              target: 'exploring',
+              actions: assign({ conversation: ({ event }) => event.conversation, purpose: 'continue' }),
+            },
+          },
+        },
+        exploring: { always: { guard: ({ context }) => context.turnsWithoutReport > 0, target: 'repairingReport' } },
+        repairingReport: {},
+        reported: {
+          on: { 'report.sealed': {} },
+          after: {
+            [GRACE_MS]: { actions: { type: 'revokeSession', params: ({ context: { session } }) => ({ session }) } },
+          },
+        },
+      },
+      on: {
+        pause: 'paused',
+        'job.requested': {
+          guard: ({ context, event }) => event.session === context.session && !context.openJobs.includes(event.job),
+          actions: [
+            assign({ openJobs: ({ context, event }) => [...context.openJobs, event.job] }),
+            { type: 'startJob', params: ({ event: { job, task } }) => ({ job, task }) },
+          ],
+        },
+        'job.done': {
+          actions: assign({ openJobs: ({ context, event }) => context.openJobs.filter((job) => job !== event.job) }),
+        },
+        'report.sealed': {
+          guard: 'isCurrent',
+          target: '.reported',
+          actions: assign({ sealed: ({ event }) => event.sealed }),
+        },
+        'session.ended': [
+          {
+            guard: ({ context, event }) =>
+              event.session === context.session && !context.sealed && ['refused', 'unavailable'].includes(event.ending),
+            target: 'paused',
+            actions: [
+              'countUsage',
+              {
+                type: 'reportTrouble',
+                params: ({ context: { trajectory }, event }) => ({
+                  trajectory,
+                  trouble: { reason: event.detail, fatal: event.ending === 'refused' },
+                }),
+              },
+            ],
+          },
+          {
+            guard: 'isCurrent',
+            target: 'choosing',
+            actions: ['countUsage', assign(({ context, event }) => afterTurn(context, event))],
+          },
+        ],
+      },
+    },
+    choosing: {
+      always: [
+        { guard: ({ context }) => Boolean(context.sealed?.kernel), target: 'verifying' },
+        { guard: ({ context }) => context.sealed !== null, target: 'archived' },
+        { guard: 'mayGoOn', target: 'withAgent' },
+        { target: 'archived' },
+      ],
+    },
+    verifying: {
+      entry: [
+        assign({ verifications: ({ context }) => context.verifications + 1 }),
+        {
+          type: 'startJob',
+          params: ({ context }) => ({
+            job: verificationId(context),
+            task: fullEvaluation(context.sealed?.kernel ?? '', context.assignment.incumbent.kernel),
+          }),
+        },
+      ],
+      on: {
+        pause: {
+          target: 'paused',
+          actions: { type: 'cancelJobs', params: ({ context }) => ({ jobs: [verificationId(context)] }) },
+        },
+        'job.done': {
+          guard: ({ context, event }) => event.job === verificationId(context),
+          target: 'judging',
+          actions: assign({ finding: ({ event }) => event.finding }),
+        },
+      },
+    },
+    judging: {
+      always: [
+        { guard: ({ context }) => isFaster(context.finding as Finding), target: 'promoting' },
+        {
+          guard: ({ context }) => context.finding?.outcome === 'not_established',
+          target: 'paused',
+          actions: {
+            type: 'reportTrouble',
+            params: ({ context: { trajectory, finding } }) => ({ trajectory, trouble: troubleOf(finding as Finding) }),
+          },
+        },
+        { target: 'archived' },
+      ],
+    },
+    promoting: { entry: assign({ version: ({ context }) => promote(context) }), always: 'archived' },
+    paused: { on: { resume: 'choosing' } },
+    archived: {
+      type: 'final',
+      entry: [
+        assign({ outcome: ({ context }) => outcomeOf(context) }),
+        {
+          type: 'reportOutcome',
+          params: ({ context }) => ({ trajectory: context.trajectory, outcome: outcomeOf(context) }),
+        },
+      ],
+    },
+  },
+});
+
+function nextSession({ id, trajectory, assignment, session, purpose, conversation, usage }: EpisodeContext): {
+  request: SessionRequest;
+  budgetMs: number;
+} {
+  const { incumbent, history, start, allowance } = assignment;
+  return {
+    request: { trajectory: trajectory.id, episode: id, session, purpose, conversation, incumbent, history, start },
+    budgetMs: Math.min(allowance.invocationMs, allowance.activeMs - usage.activeMs),
+  };
+}
+
+/** An interruption costs the Agent none of its repairs. */
+function afterTurn(context: EpisodeContext, { ending, detail }: z.infer<typeof SessionEnded>): Partial<EpisodeContext> {
+  if (ending === 'lost' || ending === 'revoked') return {};
+  return {
+    turnsWithoutReport: context.turnsWithoutReport + 1,
+    lastWords: ending === 'timed_out' ? 'it ran out of time' : detail,
+    purpose: 'repair',
+    conversation: ending === 'crashed' ? null : context.conversation,
+  };
+}
+
+function verificationId({ trajectory, id, verifications }: EpisodeContext): string {
+  return derivedRecordId(trajectory.run, 'episode', id, verifications);
+}
+
+function promote({ assignment, sealed, finding }: EpisodeContext): Version {
+  const claim = { number: assignment.version, kernel: sealed?.kernel ?? '', summary: sealed?.report.summary ?? '' };
+  return versionFrom(finding as Finding, { ...claim, origin: 'episode' });
+}
+
+function outcomeOf({ id, sealed, finding, version, usage, lastWords }: EpisodeContext): EpisodeOutcome {
+  const common = { episode: id, tokens: usage.tokens, version, summary: sealed?.report.summary ?? '' };
+  const report = sealed?.report;
+  if (!report) return { ...common, result: 'unreported', reason: lastWords };
+  if (report.status === 'blocked') return { ...common, result: 'blocked', reason: report.blocker };
+  if (report.status === 'pivot') return { ...common, result: 'pivot', reason: '' };
+  return { ...common, result: version ? 'promoted' : 'rejected', reason: finding?.reason ?? '' };
+}

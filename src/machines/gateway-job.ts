@@ -1,0 +1,89 @@
+// One measurement, from the queue to its finding.
+import { assign, setup } from 'xstate';
+import { z } from 'zod';
+import type { Address } from '../bus/address.ts';
+import { workEvents } from '../bus/work-events.ts';
+import { Finding } from '../kernel/finding.ts';
+import type { Task } from '../kernel/task.ts';
+import { backoffMs } from './backoff.ts';
+
+const MAX_FAILURES = 6;
+
+export const GatewayJobEvent = z.discriminatedUnion('type', [
+  ...workEvents(Finding),
+  z.object({ type: z.literal('cancel') }),
+]);
+
+/** What a job tells whoever is `waiting` for it. */
+export const JobDone = z.object({ type: z.literal('job.done'), job: z.string(), finding: Finding });
+
+export type GatewayJobInput = { task: Task; waiting: Address };
+export type GatewayJobContext = GatewayJobInput & {
+  attempt: number;
+  failures: number;
+  problem: string | null;
+  finding: Finding | null;
+};
+
+export const gatewayJob = setup({
+  types: {} as { input: GatewayJobInput; context: GatewayJobContext; events: z.infer<typeof GatewayJobEvent> },
+  actions: {
+    enqueue: (_, _params: { attempt: number; task: Task }) => {},
+    withdraw: (_, _params: { attempt: number }) => {},
+    report: (_, _params: { waiting: Address; finding: Finding | null }) => {},
+  },
+  guards: {
+    isCurrent: ({ context, event }) => 'attempt' in event && event.attempt === context.attempt,
+    isExhausted: ({ context }) => context.failures >= MAX_FAILURES,
+  },
+  delays: { backoff: ({ context }) => backoffMs(context.failures) },
+}).createMachine({
+  id: 'job',
+  context: ({ input }) => ({ ...input, attempt: 0, failures: 0, problem: null, finding: null }),
+  initial: 'attempting',
+  on: {
+    cancel: {
+      target: '.cancelled',
+      actions: { type: 'withdraw', params: ({ context: { attempt } }) => ({ attempt }) },
+    },
+  },
+  states: {
+    attempting: {
+      entry: [
+        assign({ attempt: ({ context }) => context.attempt + 1 }),
+        { type: 'enqueue', params: ({ context: { attempt, task } }) => ({ attempt, task }) },
+      ],
+      initial: 'queued',
+      states: { queued: { on: { 'work.started': { guard: 'isCurrent', target: 'running' } } }, running: {} },
+      on: {
+        'work.done': { guard: 'isCurrent', target: 'done', actions: assign({ finding: ({ event }) => event.result }) },
+        // The device was not at fault, and measuring twice is harmless.
+        'work.lost': { guard: 'isCurrent', target: 'attempting', reenter: true },
+        'work.failed': {
+          guard: 'isCurrent',
+          target: 'backingOff',
+          actions: assign(({ context, event }) => ({ failures: context.failures + 1, problem: event.reason })),
+        },
+      },
+    },
+    backingOff: {
+      always: {
+        guard: 'isExhausted',
+        target: 'done',
+        actions: assign({
+          finding: ({ context }) => ({
+            outcome: 'not_established',
+            cause: 'infrastructure',
+            reason: context.problem ?? '',
+          }),
+        }),
+      },
+      after: { backoff: 'attempting' },
+    },
+    done: {
+      type: 'final',
+      entry: { type: 'report', params: ({ context: { waiting, finding } }) => ({ waiting, finding }) },
+    },
+    cancelled: { type: 'final' },
+  },
+});

@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import { Workflow } from '../actors/workflow.ts';
+import { ADAPTERS, Agent } from '../agent/agent.ts';
+import { LocalDevice } from '../device/local-device.ts';
+import { Acceptance } from '../kernel/acceptance.ts';
+import { Candidates } from '../kernel/candidates.ts';
+import { Journal } from '../kernel/journal.ts';
+import { Records } from '../kernel/records.ts';
+import { Referee } from '../kernel/referee/referee.ts';
+import { ToolRuntime } from '../tools/tool-runtime.ts';
+import { defineProvider, type Provider } from './provider.ts';
+
+const NoOptions = z.strictObject({});
+const Seconds = z.number().positive().max(1e9);
+
+/** A switch of which this version has one position. Asking for the other is refused, never ignored. */
+function only<Value extends string | number | boolean>(value: Value): z.ZodOptional<z.ZodLiteral<Value>> {
+  return z.literal(value, `this version supports only ${JSON.stringify(value)}`).optional();
+}
+
+export const BUILT_IN: Record<string, Provider> = {
+  'assay.local-device': defineProvider({
+    provides: 'executor',
+    needs: [],
+    options: NoOptions,
+    start: (_, _services, { python, campaign }) => new LocalDevice({ python, threads: campaign.threads }),
+  }),
+
+  'assay.referee': defineProvider({
+    provides: 'light_evaluation',
+    needs: ['executor'],
+    options: NoOptions,
+    start: (_, { executor }) => new Referee(executor),
+  }),
+
+  'assay.records': defineProvider({
+    provides: 'light_experiments',
+    needs: [],
+    options: NoOptions,
+    start: async (_, _services, { bus, campaign }) => new Records((await bus()).store, campaign.run),
+  }),
+
+  'assay.acceptance': defineProvider({
+    provides: 'light_acceptance',
+    needs: ['light_experiments'],
+    options: NoOptions,
+    start: (_, { light_experiments }) => new Acceptance(light_experiments),
+  }),
+
+  'assay.journal': defineProvider({
+    provides: 'light_journal',
+    needs: ['light_experiments', 'light_acceptance'],
+    options: z.strictObject({ research_records: only(false) }),
+    start: (_, { light_experiments, light_acceptance }) => new Journal(light_experiments, light_acceptance),
+  }),
+
+  'assay.tool-runtime': defineProvider({
+    provides: 'tool_runtime',
+    needs: ['light_experiments', 'light_journal'],
+    options: z.strictObject({ wiki: only(false), measurement_repetitions: only(1) }),
+    start: async (_, { light_experiments: records, light_journal: journal }, { bus }) =>
+      ToolRuntime.start({ records, journal }, (await bus()).link.log),
+  }),
+
+  'assay.candidate': defineProvider({
+    provides: 'candidate',
+    needs: ['light_experiments'],
+    options: z.strictObject({ inherit_state: only(false) }),
+    start: (_, { light_experiments }, { folder, campaign, problem }) =>
+      new Candidates(folder, campaign.run, problem, light_experiments),
+  }),
+
+  'assay.agent': defineProvider({
+    provides: 'agent',
+    needs: [],
+    options: z.strictObject({ sandbox: only('none'), capture: only(false), timeout_seconds: Seconds.default(28_800) }),
+    start: ({ timeout_seconds }, _services, { campaign }) =>
+      new Agent(ADAPTERS[campaign.agent.cli as keyof typeof ADAPTERS], timeout_seconds * 1_000),
+  }),
+
+  'assay.workflow': defineProvider({
+    provides: 'workflow',
+    needs: ['agent', 'candidate', 'tool_runtime', 'light_evaluation', 'light_experiments'],
+    options: z.strictObject({
+      episode_timeout_seconds: Seconds.default(14_400),
+      numerical_validation: only(false),
+      goal_episodes: only(false),
+      generate_memory: only(false),
+    }),
+    start: async ({ episode_timeout_seconds }, services, { bus, campaign, problem, python }) =>
+      new Workflow({
+        bus: await bus(),
+        campaign,
+        problem,
+        python,
+        agent: services.agent,
+        candidates: services.candidate,
+        tools: services.tool_runtime,
+        referee: services.light_evaluation,
+        records: services.light_experiments,
+        episodeTimeoutMs: episode_timeout_seconds * 1_000,
+      }),
+  }),
+};

@@ -1,0 +1,53 @@
+import type { z } from 'zod';
+import type { Workflow } from '../actors/workflow.ts';
+import type { Agent } from '../agent/agent.ts';
+import type { Bus } from '../bus/bus.ts';
+import type { Device } from '../device/device.ts';
+import type { Acceptance } from '../kernel/acceptance.ts';
+import type { Campaign } from '../kernel/campaign.ts';
+import type { Candidates } from '../kernel/candidates.ts';
+import type { Journal } from '../kernel/journal.ts';
+import type { Problem } from '../kernel/problem.ts';
+import type { Records } from '../kernel/records.ts';
+import type { Referee } from '../kernel/referee/referee.ts';
+import type { ToolRuntime } from '../tools/tool-runtime.ts';
+
+/** What each id in a composition stands for. */
+export type Services = {
+  executor: Device;
+  light_evaluation: Referee;
+  light_experiments: Records;
+  light_acceptance: Acceptance;
+  light_journal: Journal;
+  tool_runtime: ToolRuntime;
+  candidate: Candidates;
+  agent: Agent;
+  workflow: Workflow;
+};
+
+export type Launch = {
+  campaign: Campaign;
+  problem: Problem;
+  folder: string;
+  python: string;
+  /** Opens the store on first use, so that a problem can be checked before anything is created. */
+  bus(): Promise<Bus>;
+};
+
+/** If the service has a `close` method, that is called at the end, before those of the services that it needs. */
+export type Provider = {
+  /** The one id under which it may be listed, if it is not free to choose. */
+  provides?: keyof Services;
+  needs?: string[];
+  options?: z.ZodType;
+  start(options: never, services: never, launch: Launch): unknown;
+};
+
+export function defineProvider<Id extends keyof Services, Needs extends keyof Services, Options>(provider: {
+  provides: Id;
+  needs: Needs[];
+  options: z.ZodType<Options>;
+  start(options: Options, services: Pick<Services, Needs>, launch: Launch): Services[Id] | Promise<Services[Id]>;
+}): Provider {
+  return provider;
+}

@@ -1,0 +1,97 @@
+// Works out which providers a profile and its patches select. Nothing is started here.
+import { readdir } from 'node:fs/promises';
+import { dirname, isAbsolute, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Campaign } from '../kernel/campaign.ts';
+import { InputError, messageOf } from '../system/errors.ts';
+import { readJsonFile, validate } from '../system/files.ts';
+import { packagePath } from '../system/paths.ts';
+import { BUILT_IN } from './built-in.ts';
+import { Bundle, Composition, Manifest, type Patch, PatchFile } from './documents.ts';
+import type { Provider } from './provider.ts';
+
+export type Selection = Campaign['selection'];
+export type Entry = Selection['entries'][number];
+
+/** The entries come back in start-up order, with every option filled in, so that new defaults cannot change a resume. */
+export async function select(profile: string, patchFiles: string[]): Promise<Selection> {
+  const manifest = await readManifest(profile);
+  const compositionPath = packagePath('profiles/compositions', `${manifest.composition}.json`);
+  const composition = await readJsonFile(compositionPath, 'the composition', Composition);
+
+  const entries = new Map<string, Entry>();
+  for (const name of composition.bundles) {
+    const path = packagePath('profiles/compositions/bundles', `${name}.json`);
+    for (const { id, ...insert } of (await readJsonFile(path, 'the bundle', Bundle)).entries)
+      await apply({ id, insert }, path, entries);
+  }
+  for (const patch of composition.patches) await apply(patch, compositionPath, entries);
+  for (const path of patchFiles) {
+    for (const patch of (await readJsonFile(path, 'the patch', PatchFile)).patches) await apply(patch, path, entries);
+  }
+  return { profile, entries: await inStartOrder(entries, manifest.required_services, profile) };
+}
+
+/** A name is one of the built-in providers, or the path of a module whose default export is one. */
+export async function loadProvider(name: string): Promise<Provider> {
+  if (Object.hasOwn(BUILT_IN, name)) return BUILT_IN[name] as Provider;
+  if (!isAbsolute(name)) {
+    throw new InputError(
+      `there is no provider "${name}"; give the path of a module, or one of ${Object.keys(BUILT_IN).join(', ')}`,
+    );
+  }
+  const module = await import(pathToFileURL(name).href).catch((error: unknown) => {
+    throw new InputError(`the provider ${name} cannot be loaded: ${messageOf(error)}`);
+  });
+  if (typeof module.default?.start !== 'function')
+    throw new InputError(`the default export of ${name} has no start function`);
+  return module.default;
+}
+
+async function readManifest(profile: string): Promise<{ composition: string; required_services: string[] }> {
+  const known = (await readdir(packagePath('profiles'))).flatMap((file) => /^(.+)\.json$/.exec(file)?.[1] ?? []);
+  if (!known.includes(profile))
+    throw new InputError(`there is no profile "${profile}"; this version has: ${known.join(', ')}`);
+  return readJsonFile(packagePath('profiles', `${profile}.json`), 'the profile', Manifest);
+}
+
+async function apply({ id, config, insert }: Patch, path: string, entries: Map<string, Entry>): Promise<void> {
+  const where = `the patch ${path}, at "${id}"`;
+  const existing = entries.get(id);
+  if (insert) {
+    if (existing) throw new InputError(`${where}: that id is taken; remove it first`);
+    const name = insert.name.startsWith('.') ? resolve(dirname(path), insert.name) : insert.name;
+    entries.set(id, await configure({ id, name, config: insert.config }, where));
+  } else if (!existing) {
+    throw new InputError(`${where}: there is no such id; the ids are ${[...entries.keys()].join(', ')}`);
+  } else if (config) {
+    entries.set(id, await configure({ ...existing, config }, where));
+  } else {
+    entries.delete(id);
+  }
+}
+
+async function configure({ id, name, config }: Entry, where: string): Promise<Entry> {
+  const { provides = id, options } = await loadProvider(name).catch((error: unknown) => {
+    throw new InputError(`${where}: ${messageOf(error)}`);
+  });
+  if (provides !== id) throw new InputError(`${where}: ${name} provides "${provides}"`);
+  return { id, name, config: options ? (validate(config, where, options) as Entry['config']) : config };
+}
+
+async function inStartOrder(entries: Map<string, Entry>, required: string[], profile: string): Promise<Entry[]> {
+  const ordered = new Set<Entry>();
+  async function visit(id: string, neededBy: string[]): Promise<void> {
+    const entry = entries.get(id);
+    if (!entry)
+      throw new InputError(
+        `"${neededBy.at(-1) ?? profile}" needs "${id}", which nothing provides once the patches are applied`,
+      );
+    if (neededBy.includes(id)) throw new InputError(`providers need each other: ${[...neededBy, id].join(' -> ')}`);
+    if (ordered.has(entry)) return;
+    for (const need of (await loadProvider(entry.name)).needs ?? []) await visit(need, [...neededBy, id]);
+    ordered.add(entry);
+  }
+  for (const id of [...required, ...[...entries.keys()].sort()]) await visit(id, []);
+  return [...ordered];
+}

@@ -1,0 +1,36 @@
+import type { Launch, Services } from './provider.ts';
+import { type Entry, loadProvider, type Selection } from './selection.ts';
+
+/** The running providers of one selection. Each starts once, after those that it needs. */
+export class Wiring {
+  readonly #started = new Map<string, unknown>();
+
+  constructor(
+    private readonly selection: Selection,
+    private readonly launch: Launch,
+  ) {}
+
+  async get<Id extends keyof Services>(id: Id): Promise<Services[Id]> {
+    return (await this.#start(id)) as Services[Id];
+  }
+
+  async startAll(): Promise<void> {
+    for (const { id } of this.selection.entries) await this.#start(id);
+  }
+
+  async close(): Promise<void> {
+    for (const service of [...this.#started.values()].reverse())
+      await (service as { close?(): unknown } | null)?.close?.();
+    this.#started.clear();
+  }
+
+  async #start(id: string): Promise<unknown> {
+    if (this.#started.has(id)) return this.#started.get(id);
+    const { name, config } = this.selection.entries.find((entry) => entry.id === id) as Entry;
+    const provider = await loadProvider(name);
+    const services: Record<string, unknown> = {};
+    for (const need of provider.needs ?? []) services[need] = await this.#start(need);
+    this.#started.set(id, await provider.start(config as never, services as never, this.launch));
+    return this.#started.get(id);
+  }
+}
