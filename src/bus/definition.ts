@@ -1,5 +1,5 @@
 // What the bus needs to know about a kind of actor. Nothing here performs I/O.
-import type { AnyEventObject, AnyStateMachine, ContextFrom, EventFromLogic, StateMachine } from 'xstate';
+import type { AnyEventObject, AnyStateMachine, ContextFrom, EventFromLogic } from 'xstate';
 import type { z } from 'zod';
 import type { Address } from './address.ts';
 
@@ -22,17 +22,17 @@ export type ActorDefinition = {
   view(context: never): View;
 };
 
-type ActionsOf<M> =
-  // biome-ignore lint/suspicious/noExplicitAny: only the fifth of XState's type parameters matters here
-  M extends StateMachine<any, any, any, any, infer A, any, any, any, any, any, any, any, any, any> ? A : never;
+type ActionsOf<M extends AnyStateMachine> = Required<NonNullable<Parameters<M['provide']>[0]['actions']>>;
 
 /** An action that takes parameters is an effect, and each needs a translation into commands. */
-type EffectsOf<M> = {
-  [A in ActionsOf<M> as A['params'] extends object ? A['type'] : never]: (
-    params: A['params'],
+type EffectsOf<M extends AnyStateMachine> = {
+  [Name in keyof ActionsOf<M> as ParamsOf<ActionsOf<M>[Name]> extends object ? Name : never]: (
+    params: ParamsOf<ActionsOf<M>[Name]>,
     self: Address,
   ) => Command[];
 };
+
+type ParamsOf<Action> = Action extends (args: never, params: infer Params) => void ? Params : never;
 
 export function defineActor<M extends AnyStateMachine>(definition: {
   kind: string;

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import getPort from 'get-port';
+import getPort, { clearLockedPorts } from 'get-port';
 import type { Logger } from 'pino';
 import { randomHex } from '../system/digest.ts';
 import { InfrastructureError, messageOf } from '../system/errors.ts';
@@ -100,6 +100,8 @@ export class EmbeddedServer {
     const path = join(this.folder, 'server.json');
     const earlier = existsSync(path) ? await this.#readFile() : null;
     const password = earlier?.password ?? randomHex();
+    // The same port again if it is free, so that outside subscribers reconnect by themselves.
+    clearLockedPorts();
     const port = await getPort({ host: HOST, port: earlier ? Number(new URL(earlier.url).port) : undefined });
     const file: ServerFile = { format: 1, url: `nats://${HOST}:${port}`, user: 'assay', password };
     await replaceFile(path, JSON.stringify(file), 0o600);

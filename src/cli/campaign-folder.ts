@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir } from 'node:fs/promises';
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import pino from 'pino';
 import { ACTORS } from '../actors/definitions.ts';
@@ -69,15 +69,17 @@ export class CampaignFolder {
 
   /** Becomes the campaign's one controller, and opens its store. */
   async control(): Promise<Bus> {
+    if (this.#bus) return this.#bus;
     await mkdir(this.path, { recursive: true }).catch((error: unknown) => {
       throw new InputError(`${this.path} cannot be created (${codeOf(error)})`);
     });
     await mkdir(this.#private, { recursive: true, mode: 0o700 });
-    this.#lock ??= await waitForLock(join(this.#private, 'controller.lock'), {
+    this.#lock = await waitForLock(join(this.#private, 'controller.lock'), {
       signal: AbortSignal.timeout(LOCK_PATIENCE_MS),
     }).catch(() => {
       throw new InputError(`the campaign in ${this.path} is already running; see it with "assay watch"`);
     });
+    await writeFile(join(this.#private, '.gitignore'), '*\n');
     return this.#open();
   }
 
@@ -101,7 +103,6 @@ export class CampaignFolder {
   }
 
   async #open(): Promise<Bus> {
-    if (this.#bus) return this.#bus;
     const log = pino(pino.destination({ dest: join(this.#private, 'assay.log'), sync: true }));
     this.#server = new EmbeddedServer(this.#private, (await supplyNatsServer(tell)).path, log);
     this.#bus = await Bus.over(await this.#server.open(), ACTORS);

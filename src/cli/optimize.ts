@@ -17,7 +17,8 @@ import { print, printJson, tell } from './terminal.ts';
 export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promise<number> {
   const request = await readRequest(flags);
   const { folder, problem } = request;
-  const [python] = await Promise.all([supplyPython(flags.python, tell), supplyNatsServer(tell)]);
+  const python = await supplyPython(flags.python, tell);
+  await supplyNatsServer(tell);
   let wiring: Wiring | null = null;
   try {
     const stored = folder.exists ? await findCampaign((await folder.control()).store) : null;
@@ -36,7 +37,9 @@ export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promi
     const candidates = await wiring.get('candidate');
     await candidates.requireUnedited();
     const standings = await run(await folder.control(), campaign, wiring, request, signal);
-    if (standings.ending?.status === 'completed') await candidates.removeDrafts();
+    if (standings.ending?.status === 'completed' && standings.incumbent) {
+      await Promise.all([candidates.expose(standings.incumbent), candidates.removeDrafts()]);
+    }
 
     if (standings.ending?.status === 'refused') tell(`assay: ${standings.ending.reason}`);
     if (flags.json) printJson(resultOf(campaign, standings, candidates.kernelPath));

@@ -10,7 +10,8 @@ type Need = { name: string; purpose: string; install: string; required: boolean;
 
 export async function setup(flags: SetupFlags): Promise<number> {
   requireLinux();
-  await Promise.all([supplyPython(flags.python, tell), supplyNatsServer(tell)]);
+  await supplyPython(flags.python, tell);
+  await supplyNatsServer(tell);
   return doctor(flags);
 }
 

@@ -76,6 +76,8 @@ function environmentFor(python: string, threads: number): Record<string, string>
     TORCHINDUCTOR_CACHE_DIR: cachePath('inductor'),
     // A pool of compiler processes would be killed between calls, like any process that a kernel leaves.
     TORCHINDUCTOR_COMPILE_THREADS: '1',
+    // Its precompiled header would be rebuilt by every command.
+    TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS: '0',
     OMP_NUM_THREADS: String(threads),
     MKL_NUM_THREADS: String(threads),
     OPENBLAS_NUM_THREADS: String(threads),

@@ -40,7 +40,9 @@ export class LocalDevice implements Device {
       await server.endJob();
       return result;
     } catch (error) {
-      return await this.#discard(server, error);
+      if (!(error instanceof InputError)) return await this.#discard(server, error);
+      await server.endJob();
+      throw error;
     } finally {
       signal.removeEventListener('abort', abandon);
       if (signal.aborted) this.#server = null;

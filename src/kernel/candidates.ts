@@ -1,5 +1,6 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { replaceFile } from '../system/files.ts';
 import { cachePath, packagePath } from '../system/paths.ts';
 import { Draft, type Files } from './draft.ts';
 import type { Problem } from './problem.ts';
@@ -44,11 +45,16 @@ export class Candidates {
     return this.#workspace.requireUnedited(async (id) => (await this.records.listFor(id)).length > 0);
   }
 
+  /** Puts the best kernel back, if the user has removed it or checked out an earlier one. */
+  async expose({ kernel }: Version): Promise<void> {
+    await this.requireUnedited();
+    await replaceFile(this.kernelPath, await this.records.readKernel(kernel));
+  }
+
   async publish(version: Version): Promise<void> {
     await this.requireUnedited();
     const record = await this.records.require(version.record);
     const files = {
-      '.gitignore': '.assay/\n__pycache__/\n',
       'assay_native.py': await readHelper(),
       [factsPath(version.number)]: `${JSON.stringify(factsOf(version, record), null, 2)}\n`,
       'kernel.py': await this.records.readKernel(version.kernel),

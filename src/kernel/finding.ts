@@ -27,7 +27,7 @@ export function findingOf(envelope: Envelope): Finding {
   }
   const evaluation = envelope.operation === 'evaluate' ? envelope.result : null;
   if (!envelope.result.correct) {
-    const reason = evaluation ? explainFailure(evaluation) : 'no setting is correct';
+    const reason = evaluation ? explainFailure(evaluation) : 'in every setting';
     return { outcome: 'failed', reason: reason.slice(0, MAX_REASON_LENGTH) };
   }
   const { verdict = null, speedup, interval, reason = '' } = evaluation?.comparison ?? {};

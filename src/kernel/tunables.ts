@@ -41,7 +41,7 @@ export function sampleSettings(tunables: Tunable[], limit: number, pick: (count:
 }
 
 function declaredOn(line: string, lineNumber: number): Tunable[] {
-  if (!/^\s*\w[^#]*#[ \t]*tune:/.test(line)) return [];
+  if (!/^\s*\w.*#[ \t]*tune:/.test(line)) return [];
   const [, , name, current, , listed = ''] = [...line.matchAll(DECLARATION)][0] ?? [];
   const list = listed.trim().replace(/^\[\s*(.*?)\s*\]$/, '$1');
   if (!name || !current || !CHOICES.test(list)) {

@@ -14,8 +14,10 @@ type Guardian = { mark: string; scratch: string; child: ChildProcess };
 
 let current: Guardian | undefined;
 let childCount = 0;
+let isDismissed = false;
 
 function guardian(): Guardian {
+  if (isDismissed) throw new InfrastructureError('the command is ending');
   if (current) return current;
   const mark = randomHex();
   const scratch = mkdtempSync(join(tmpdir(), 'assay-'));
@@ -77,7 +79,7 @@ export async function runGuarded(
 /** Kills whatever is left and waits, so that nothing outlives an orderly exit. */
 export async function dismissGuardian(): Promise<void> {
   const child = current?.child;
-  current = undefined;
+  isDismissed = true;
   if (!child || child.exitCode !== null || child.signalCode !== null) return;
   child.ref();
   child.stdin?.end();

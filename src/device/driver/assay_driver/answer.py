@@ -40,7 +40,9 @@ class Answer:
 
 
 def _as_outputs(arguments: dict[str, Any]) -> dict[str, torch.Tensor]:
-    return {path: leaf for name, value in arguments.items() for path, leaf in flatten(value, f"argument {name}").items()}
+    return {
+        path: leaf for name, value in arguments.items() for path, leaf in flatten(value, f"argument {name}").items()
+    }
 
 
 def _names(outputs: dict[str, Any]) -> str:

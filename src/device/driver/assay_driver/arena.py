@@ -85,7 +85,9 @@ def lay_out(batch: list[dict[str, Any]]) -> Layout:
             layout.storages[end] = storage
             end += (storage.nbytes() // _ALIGNMENT + 1) * _ALIGNMENT
         start = starts[storage.data_ptr()]
-        return Placement(start, storage.nbytes(), tensor.dtype, tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
+        return Placement(
+            start, storage.nbytes(), tensor.dtype, tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset())
+        )
 
     for arguments in batch:
         starts.clear()

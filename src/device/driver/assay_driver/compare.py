@@ -64,8 +64,8 @@ def _mismatches(matches: torch.Tensor, actual: torch.Tensor, expected: torch.Ten
     count = matches.numel() - int(matches.count_nonzero())
     summary: dict[str, Any] = {"elements": matches.numel(), "mismatches": count}
     if count:
-        first = matches.flatten().byte().argmin()
-        index = tuple(int(axis) for axis in torch.unravel_index(first, matches.shape)) if matches.dim() else ()
+        first = int(matches.flatten().byte().argmin())
+        index = tuple(first // math.prod(matches.shape[axis + 1 :]) % size for axis, size in enumerate(matches.shape))
         summary["first"] = {"index": index, "actual": _show(actual[index]), "expected": _show(expected[index])}
     return summary
 

@@ -102,9 +102,9 @@ class Contestant:
         raise Fault(f"its process {linux.describe_exit(status)}")
 
     def read_outputs(self, count: int) -> list[dict[str, torch.Tensor]]:
-        answer = self._answer()
+        located = self._answer().get("outputs", [])
         try:
-            outputs = [{str(name): self._read(*where) for name, *where in leaves} for leaves in answer["outputs"]]
+            outputs = [{str(name): self._read(*where) for name, *where in leaves} for leaves in located]
         except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             raise Fault(f"its outputs cannot be read: {error}") from error
         if len(outputs) != count:

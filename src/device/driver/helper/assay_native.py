@@ -23,7 +23,12 @@ import torch
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
 _BASE_FLAGS = ("-O3", "-march=native", "-shared", "-fPIC")
-_C_TYPES: dict[type, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double, type(None): ctypes.c_void_p}
+_C_TYPES: dict[type, Any] = {
+    int: ctypes.c_int64,
+    bool: ctypes.c_int64,
+    float: ctypes.c_double,
+    type(None): ctypes.c_void_p,
+}
 
 
 class CompileError(Exception):

@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { BUILT_IN } from '../../src/profile/built-in.ts';
+import { select } from '../../src/profile/selection.ts';
+import { Wiring } from '../../src/profile/wiring.ts';
+import { tempFolder } from '../support/folders.ts';
+
+function patchFile(patches: object[], files = {}) {
+  return join(tempFolder({ 'patch.json': JSON.stringify({ api_version: 1, patches }), ...files }), 'patch.json');
+}
+
+const configOf = async (id: string, ...files: string[]) =>
+  (await select('light', files)).entries.find((entry) => entry.id === id).config;
+const module = (
+  needs: string[],
+) => `export default { needs: ${JSON.stringify(needs)}, start(options, services, { log }) {
+  log.push('start ' + options.name + ' with ' + Object.keys(services));
+  return { close: () => log.push('close ' + options.name) };
+} };`;
+
+test('the light profile lists every provider after those that it needs, with its defaults filled in', async () => {
+  const { entries } = await select('light', []);
+  expect(entries).toHaveLength(Object.keys(BUILT_IN).length);
+  for (const [index, { name }] of entries.entries()) {
+    expect(entries.slice(0, index).map(({ id }) => id)).toEqual(expect.arrayContaining(BUILT_IN[name].needs));
+  }
+  expect(await configOf('workflow')).toEqual({ episode_timeout_seconds: 14_400 });
+});
+
+test('a config patch replaces the whole configuration, and later files win', async () => {
+  const short = patchFile([{ id: 'agent', config: { timeout_seconds: 5 } }]);
+  expect(await configOf('agent', short)).toEqual({ timeout_seconds: 5 });
+  expect(await configOf('agent', short, patchFile([{ id: 'agent', config: {} }]))).toEqual({ timeout_seconds: 28_800 });
+});
+
+test('inserted modules start in the order of their needs, not of their rows, and close in reverse', async () => {
+  const patches = [
+    { id: 'a', insert: { name: './needy.mjs', config: { name: 'a' } } },
+    { id: 'executor', remove: true },
+    { id: 'executor', insert: { name: './free.mjs', config: { name: 'executor' } } },
+  ];
+  const selection = await select('light', [
+    patchFile(patches, { 'needy.mjs': module(['executor']), 'free.mjs': module([]) }),
+  ]);
+  const log: string[] = [];
+  const wiring = new Wiring(selection, { log });
+  await wiring.get('a');
+  await wiring.get('executor');
+  await wiring.close();
+  expect(log).toEqual(['start executor with ', 'start a with executor', 'close a', 'close executor']);
+});
+
+test.each([
+  [[{ id: 'agnet', config: {} }], /"agnet": there is no such id; the ids are workflow, agent/],
+  [[{ id: 'agent', config: { timeout: 1 } }], /"agent": Unrecognized key: "timeout"/],
+  [[{ id: 'agent', config: { timeout_seconds: 0 } }], /timeout_seconds: Too small/],
+  [[{ id: 'agent', config: { sandbox: 'bwrap' } }], /sandbox: this version supports only "none"/],
+  [[{ id: 'agent', config: {}, remove: true }], /exactly one of/],
+  [[{ id: 'light_journal', remove: true }], /"tool_runtime" needs "light_journal"/],
+  [[{ id: 'workflow', remove: true }], /"light" needs "workflow"/],
+  [[{ id: 'agent', insert: { name: 'assay.agent' } }], /remove it first/],
+  [[{ id: 'x', insert: { name: 'assay.agent' } }], /provides "agent"/],
+  [[{ id: 'x', insert: { name: 'assay.nothing' } }], /no provider "assay.nothing"/],
+  [[{ id: 'x', insert: { name: './absent.mjs' } }], /cannot be loaded/],
+  [[{ id: 'x', insert: { name: './loop.mjs' } }], /need each other: x -> x/],
+])('%j is refused', async (patches, message) => {
+  await expect(select('light', [patchFile(patches, { 'loop.mjs': module(['x']) })])).rejects.toThrow(message);
+});
