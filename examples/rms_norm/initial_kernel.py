@@ -20,7 +20,7 @@ enum { STEP = 2 * LANES };
 static inline words load(const uint16_t *from) { words w; memcpy(&w, from, sizeof w); return w; }
 static inline floats even(words w) { return (floats)(w << 16); }
 static inline floats odd(words w) { return (floats)(w & 0xffff0000u); }
-static inline float widen(uint16_t half) { uint32_t bits = (uint32_t)half << 16; float f; memcpy(&f, &bits, 4); return f; }
+static inline float widen(uint16_t half) { return even((words){half})[0]; }
 
 // Adding this to a float32 leaves the nearest bfloat16 in its top half.
 #define ROUND 0x8000u

@@ -1,5 +1,4 @@
 import type { JsMsg } from '@nats-io/jetstream';
-import { headers } from '@nats-io/transport-node';
 import { messageOf } from '../system/errors.ts';
 import { Address, keyOf } from './address.ts';
 import { decode, encode } from './codec.ts';
@@ -88,8 +87,8 @@ export class HostedActor {
 
   // Even a letter that changes nothing is committed: only the write proves that this copy was current.
   async #commit({ actor, bytes, progress }: Commit): Promise<void> {
-    const header = headers();
-    if (actor.record.timers[0]) header.set(WAKE_HEADER, String(actor.record.timers[0].at));
+    const [timer] = actor.record.timers;
+    const header = timer && { [WAKE_HEADER]: String(timer.at) };
     const revision = await this.hosting.states.swapBytes(keyOf(this.self), bytes, this.#revision, header);
     if (!revision) throw new Error(`another node has written ${keyOf(this.self)}`);
     this.#actor = actor;

@@ -1,9 +1,10 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { JetStreamApiError, type JetStreamClient, jetstream } from '@nats-io/jetstream';
 import { type ConnectionOptions, connect, InvalidArgumentError, type NatsConnection } from '@nats-io/transport-node';
 import type { Logger } from 'pino';
 import { InfrastructureError, messageOf } from '../system/errors.ts';
+import { type Write, Writer } from './writer.ts';
 
 const RETRY_MS = 50;
 const PATIENCE_MS = 60_000;
@@ -13,6 +14,8 @@ export class Link {
   readonly js: JetStreamClient;
   /** Aborted while there is no server, and replaced on each reconnection. */
   #connected = newController();
+  readonly #attempts = new Set<(error: Error) => void>();
+  readonly #writers = new Map<string, Writer>();
 
   private constructor(
     readonly nats: NatsConnection,
@@ -29,6 +32,18 @@ export class Link {
 
   get isConnected(): boolean {
     return !this.#connected.signal.aborted;
+  }
+
+  get serverVersion(): string {
+    return this.nats.info?.version ?? '0.0.0';
+  }
+
+  /** Stores a message in the stream that holds its subject, and returns its sequence. One try. */
+  write(write: Write): Promise<number> {
+    const stream = write.subject.split('.', 2).join('.');
+    const writer = this.#writers.get(stream) ?? new Writer(this);
+    this.#writers.set(stream, writer);
+    return writer.write(write);
   }
 
   /** Repeats an idempotent operation until the server has answered it. */
@@ -49,7 +64,13 @@ export class Link {
 
   /** Fails as soon as the connection drops, where the client would wait for its timeout. */
   attempt<T>(operation: () => Promise<T>): Promise<T> {
-    return unlessAborted(this.#connected.signal, operation);
+    if (!this.isConnected) return Promise.reject(connectionLost());
+    return new Promise((resolve, reject) => {
+      this.#attempts.add(reject);
+      operation()
+        .then(resolve, reject)
+        .then(() => this.#attempts.delete(reject));
+    });
   }
 
   /** Runs `serve` until `stop`, starting it afresh after every reconnection and every failure. */
@@ -71,7 +92,7 @@ export class Link {
     for (const signal of [stop, this.#connected.signal])
       signal.addEventListener('abort', end, { signal: tenure.signal });
     try {
-      await unlessAborted(tenure.signal, () => serve(tenure.signal));
+      await Promise.race([once(tenure.signal, 'abort'), serve(tenure.signal)]);
     } catch (error) {
       if (!tenure.signal.aborted) this.log.warn({ err: error }, `${what} starts again`);
     } finally {
@@ -81,10 +102,16 @@ export class Link {
 
   async #trackStatus(): Promise<void> {
     for await (const { type } of this.nats.status()) {
-      if (type === 'disconnect') this.#connected.abort();
+      if (type === 'disconnect') this.#disconnect();
       if (type === 'reconnect') this.#connected = newController();
     }
+    this.#disconnect();
+  }
+
+  #disconnect(): void {
     this.#connected.abort();
+    for (const reject of this.#attempts) reject(connectionLost());
+    this.#attempts.clear();
   }
 }
 
@@ -94,15 +121,8 @@ function newController(): AbortController {
   return controller;
 }
 
-function unlessAborted<T>(signal: AbortSignal, operation: () => Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const fail = (): void => reject(new Error('the connection to the server was lost'));
-    if (signal.aborted) return fail();
-    signal.addEventListener('abort', fail, { once: true });
-    operation()
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener('abort', fail));
-  });
+function connectionLost(): Error {
+  return new Error('the connection to the server was lost');
 }
 
 /** The request itself is at fault, so repeating it cannot help. */

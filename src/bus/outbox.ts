@@ -1,3 +1,4 @@
+import { PubHeaders } from '@nats-io/jetstream';
 import { type Address, pathOf } from './address.ts';
 import type { ActorDefinition, Command } from './definition.ts';
 import type { Link } from './link.ts';
@@ -11,7 +12,8 @@ export function progressOf(definition: ActorDefinition, self: Address, record: A
   if (!record.announcement) return null;
   const { at, event, problem } = record.announcement;
   const { state, data } = describe(definition, record);
-  return { ...self, seq: record.announced, at, event, state, data, ...(problem && { problem }) };
+  const { run, kind, id } = self;
+  return { run, kind, id, seq: record.announced, at, event, state, data, problem: problem ?? undefined };
 }
 
 /** Sends what a stored transition asked for. Everything here is safe to repeat. */
@@ -27,8 +29,8 @@ export class Outbox {
 
   async send(self: Address, record: ActorRecord, progress: Progress | null): Promise<void> {
     if (progress) {
-      const msgID = `${pathOf(self)}.${progress.seq}`;
-      await this.link.js.publish(progressSubject(self), JSON.stringify(progress), { msgID });
+      const headers = { [PubHeaders.MsgIdHdr]: `${pathOf(self)}.${progress.seq}` };
+      await this.link.write({ subject: progressSubject(self), data: JSON.stringify(progress), headers });
     }
     let count = record.issued - record.outbox.length;
     // One at a time: a receiver that has seen a later count would drop an earlier letter.

@@ -29,7 +29,7 @@ export class Post {
   /** One try. Resolves once the letter is stored. */
   async drop(to: Address, letter: Letter, replyTo: string | null = null): Promise<void> {
     const envelope: Envelope = { format: 1, letter, replyTo };
-    await this.link.js.publish(`assay.mail.${keyOf(to)}`, encode(envelope));
+    await this.link.write({ subject: `assay.mail.${keyOf(to)}`, data: encode(envelope) });
   }
 
   /** Does nothing if the actor exists. */

@@ -31,7 +31,13 @@ export async function ensureStreams(link: Link): Promise<void> {
   for (const [name, limits] of Object.entries(STREAMS)) {
     const id = streamId(name as StreamName);
     if (existing.includes(id)) continue;
-    const config = { name: id, subjects: [`assay.${name}.>`], storage: StorageType.File, ...limits };
+    const config = {
+      name: id,
+      subjects: [`assay.${name}.>`],
+      storage: StorageType.File,
+      allow_atomic: true,
+      ...limits,
+    };
     await link.persist(() => manager.streams.add(config));
   }
 }

@@ -1,5 +1,4 @@
-import { JetStreamApiError, type JsMsg } from '@nats-io/jetstream';
-import type { MsgHdrs } from '@nats-io/transport-node';
+import { JetStreamApiError, type JsMsg, PubHeaders } from '@nats-io/jetstream';
 import { decode, encode } from './codec.ts';
 import type { Link } from './link.ts';
 import { read, type StreamName, streamId } from './streams.ts';
@@ -31,18 +30,23 @@ export class Table<T> {
     return this.swapBytes(key, encode(value), expected);
   }
 
-  async swapBytes(key: string, bytes: Uint8Array, expected: number, headers?: MsgHdrs): Promise<number | null> {
+  async swapBytes(
+    key: string,
+    bytes: Uint8Array,
+    expected: number,
+    extra?: Record<string, string>,
+  ): Promise<number | null> {
     try {
-      const expect = { lastSubjectSequence: expected };
-      return (await this.link.js.publish(this.#prefix + key, bytes, { expect, headers })).seq;
+      const headers = { ...extra, [PubHeaders.ExpectedLastSubjectSequenceHdr]: String(expected) };
+      return await this.link.write({ subject: this.#prefix + key, data: bytes, headers });
     } catch (error) {
       if (error instanceof JetStreamApiError && WRONG_REVISION.includes(error.code)) return null;
       throw error;
     }
   }
 
-  async put(key: string, value: T): Promise<number> {
-    return (await this.link.js.publish(this.#prefix + key, encode(value))).seq;
+  put(key: string, value: T): Promise<number> {
+    return this.link.write({ subject: this.#prefix + key, data: encode(value) });
   }
 
   /** The latest value of each matching key, least recently written first. */

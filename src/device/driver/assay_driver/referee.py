@@ -38,7 +38,7 @@ class Referee:
         linux.adopt_orphans()
 
     def admit(self, kernels: list[str], threads: int) -> dict[str, Any]:
-        """Comes first, so that the forked processes inherit nothing of the problem. Returns the cost of an empty span."""
+        """Comes first, so that kernels inherit nothing of the problem. Returns the cost of an empty span."""
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
         for path in kernels:
             self._contestants.append(Contestant(path, self._arena, threads, self._forget_secrets))
