@@ -24,5 +24,5 @@ export type Adapter = {
   arguments(invocation: Invocation): string[];
   environment(): Record<string, string>;
   /** Makes a reader for the JSON lines of one invocation. */
-  reader(): (line: unknown) => AgentEvent[];
+  reader(invocation: Invocation): (line: unknown) => AgentEvent[];
 };

@@ -40,7 +40,7 @@ export class Agent {
     let hasStarted = false;
     let outcome: AgentOutcome | null = null;
     try {
-      const read = this.adapter.reader();
+      const read = this.adapter.reader(invocation);
       for await (const line of subprocess) {
         for (const event of readLine(read, String(line))) {
           clearTimeout(silence);

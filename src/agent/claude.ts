@@ -64,7 +64,8 @@ export const claude: Adapter = {
     CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
   }),
 
-  reader() {
+  reader({ conversation }) {
+    let hasHistory = conversation !== null;
     let settled = 0;
     /** Counts in the stream are provisional, but they are all there is if the process is killed. */
     const provisional = new Map<string, number>();
@@ -77,6 +78,7 @@ export const claude: Adapter = {
       if (!line) return [];
       if (line.type === 'assistant') {
         lastError = line.error ?? null;
+        hasHistory ||= !lastError;
         authenticationRetries = 0;
         provisional.set(line.message.id, total(Object.values(line.message.usage)));
         return [tokens()];
@@ -87,7 +89,7 @@ export const claude: Adapter = {
           : [line.usage ?? {}];
         settled += total(usages.flatMap((usage): number[] => Object.values(usage)));
         provisional.clear();
-        return [tokens(), { type: 'outcome', outcome: outcomeOf(line, lastError) }];
+        return [tokens(), { type: 'outcome', outcome: outcomeOf(line, lastError, hasHistory) }];
       }
       if (line.subtype === 'init') return [{ type: 'started', conversation: line.session_id }];
       // The first retry may renew an expired login. Left alone, it would go on for three minutes.
@@ -101,12 +103,15 @@ export const claude: Adapter = {
 function outcomeOf(
   { is_error, result, terminal_reason, api_error_status }: z.infer<typeof Result>,
   error: string | null,
+  hasHistory: boolean,
 ): AgentOutcome {
   if (!is_error || error === 'max_output_tokens') return { ending: 'finished', detail: result };
   const status = api_error_status ?? 0;
   if (error === 'authentication_failed' || error === 'billing_error' || [401, 402, 403, 404].includes(status))
     return refusal(result);
   const isOurRequestAtFault = status === 400 || status === 413;
+  // Starting afresh cures a bad conversation. It does not cure a spending limit, which is also a 400.
+  if (isOurRequestAtFault && !hasHistory) return refusal(result);
   if (terminal_reason !== 'api_error' || isOurRequestAtFault) return { ending: 'crashed', detail: result };
   return { ending: 'unavailable', detail: `Claude Code cannot reach its model: ${result}` };
 }

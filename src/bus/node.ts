@@ -26,6 +26,8 @@ export async function startNode(
   const { link, post, definitions } = bus;
   const members = await Membership.join(link, name, leases);
   const worker = new Worker(link, post, members, handlers);
+  // Before any timer can fire: work that died with the last node did not overrun while nothing was running.
+  await worker.endInherited();
   const hosting: Hosting = {
     link,
     definitions,

@@ -42,6 +42,16 @@ export class Worker {
     this.#items = new WorkItems(link);
   }
 
+  /** Mails the ending of each item that an earlier node of this name left open. */
+  async endInherited(): Promise<void> {
+    for (const { key, value, revision } of await this.link.persist(() => this.#items.scan('>'))) {
+      if (!('holder' in value) || !this.members.hasLostWork(value.holder)) continue;
+      const ending = value.state === 'settled' ? value.ending : { type: 'work.lost' };
+      const settled = await this.#settle({ key, value, revision }, ending);
+      if (settled) await this.#deliver({ key, value, revision: settled }, ending);
+    }
+  }
+
   run(stop: AbortSignal): Promise<void> {
     return this.link.sustain('watching for work', stop, async (tenure) => {
       for await (const row of this.#items.watch(tenure)) {
@@ -132,8 +142,14 @@ export class Worker {
   }
 
   // The ending is stored before it is mailed. Whoever wins this write decides how the item ended.
-  async #settle(row: Row<OpenItem>, ending: AnyEventObject): Promise<void> {
-    await this.#swap(row, { format: 1, ticket: row.value.ticket, state: 'settled', holder: this.members.self, ending });
+  #settle(row: Row<OpenItem>, ending: AnyEventObject): Promise<number | null> {
+    return this.#swap(row, {
+      format: 1,
+      ticket: row.value.ticket,
+      state: 'settled',
+      holder: this.members.self,
+      ending,
+    });
   }
 
   async #deliver(row: Row<OpenItem>, ending: AnyEventObject): Promise<void> {

@@ -1,25 +1,33 @@
 import { join } from 'node:path';
 import type { Bus } from '../bus/bus.ts';
 import type { Campaign } from '../kernel/campaign.ts';
-import { Standings } from '../machines/standings.ts';
 import { ExitStatus, InputError } from '../system/errors.ts';
 import { CampaignFolder } from './campaign-folder.ts';
 import type { ClientFlags } from './flags.ts';
+import { standingsOf } from './follow.ts';
 import { resultOf, summarise } from './summary.ts';
-import { print, printJson } from './terminal.ts';
+import { print, printJson, tell } from './terminal.ts';
 
 export async function status({ workspace, json }: ClientFlags): Promise<number> {
+  let exitStatus: number = ExitStatus.done;
   for (const folder of await CampaignFolder.findAll(workspace)) {
-    await folder.visit((bus, campaign) => show(folder, bus, campaign, json));
+    try {
+      await folder.visit((bus, campaign) => show(folder, bus, campaign, json));
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      // One campaign that cannot be shown must not hide the others.
+      tell(`assay: ${error.message}`);
+      exitStatus = ExitStatus.badInput;
+    }
   }
-  return ExitStatus.done;
+  return exitStatus;
 }
 
 async function show(folder: CampaignFolder, bus: Bus, campaign: Campaign, json = false): Promise<void> {
   const [actors, setAside] = await Promise.all([bus.listActors(campaign.run), bus.listSetAside(campaign.run)]);
   const supervisor = actors.find(({ kind }) => kind === 'supervisor');
   if (!supervisor) throw new InputError(`the campaign in ${folder.path} has not started yet`);
-  const standings = Standings.parse(supervisor.data);
+  const standings = standingsOf(actors);
   const { state } = supervisor;
   const running = folder.isRunning;
   const waiting = state === 'paused' || state === 'outage';

@@ -12,13 +12,13 @@ import { print, printJson, tell } from './terminal.ts';
 export async function watch({ workspace, json }: ClientFlags, signal: AbortSignal): Promise<number> {
   const folder = await CampaignFolder.findOne(workspace);
   await folder.visit(async (bus, campaign) => {
-    const once = !folder.isRunning;
-    if (once && !(await bus.inspect(supervisorOf(campaign.run))))
+    const isRunning = (): boolean => folder.isRunning;
+    if (!isRunning() && !(await bus.inspect(supervisorOf(campaign.run))))
       throw new InputError(`the campaign in ${folder.path} has not started yet`);
     // Here the progress is the result, so it goes to stdout.
     const display = json ? null : new ProgressDisplay(process.stdout);
     const show = (progress: Progress): void => (display ? display.show(progress) : printJson(progress));
-    const standings = await followCampaign(bus, campaign.run, { after: 0, signal, show, once }).finally(() =>
+    const standings = await followCampaign(bus, campaign.run, { after: 0, signal, show, isRunning }).finally(() =>
       display?.close(),
     );
     if (!json) print(summarise(campaign, standings, join(folder.path, 'kernel.py')));

@@ -36,3 +36,13 @@ export const Bundle = z.strictObject({
   api_version: ApiVersion,
   entries: z.array(Provider.extend({ id: z.string() })),
 });
+
+/** The default export of a module that a patch inserts. */
+export const ProviderModule = z.object({
+  provides: z.string().optional(),
+  needs: z.array(z.string()).optional(),
+  options: z
+    .custom((value) => typeof (value as z.ZodType)?.safeParse === 'function', 'must be a zod schema')
+    .optional(),
+  start: z.custom((value) => typeof value === 'function', 'must be a function'),
+});

@@ -7,7 +7,7 @@ import { InputError, messageOf } from '../system/errors.ts';
 import { readJsonFile, validate } from '../system/files.ts';
 import { packagePath } from '../system/paths.ts';
 import { BUILT_IN } from './built-in.ts';
-import { Bundle, Composition, Manifest, type Patch, PatchFile } from './documents.ts';
+import { Bundle, Composition, Manifest, type Patch, PatchFile, ProviderModule } from './documents.ts';
 import type { Provider } from './provider.ts';
 
 export type Selection = Campaign['selection'];
@@ -43,8 +43,7 @@ export async function loadProvider(name: string): Promise<Provider> {
   const module = await import(pathToFileURL(name).href).catch((error: unknown) => {
     throw new InputError(`the provider ${name} cannot be loaded: ${messageOf(error)}`);
   });
-  if (typeof module.default?.start !== 'function')
-    throw new InputError(`the default export of ${name} has no start function`);
+  validate(module.default, `the default export of ${name}`, ProviderModule);
   return module.default;
 }
 

@@ -107,6 +107,35 @@ test('a wrong key stops the campaign with its cause, and costs no Episode', asyn
   expect((await sandbox.json(...CLAUDE)).last).toMatchObject({ status: 'completed', episodes: 1 });
 });
 
+test('an API that rejects even a new conversation stops the campaign, and costs no Episode', async () => {
+  const sandbox = new Sandbox();
+  await scriptModel(sandbox, Array(200).fill({ status: 400 }));
+  expect(await sandbox.json(...CLAUDE)).toMatchObject({
+    exitCode: 2,
+    last: { status: 'refused', reason: expect.stringContaining('400 scripted'), episodes: 0 },
+  });
+});
+
+test('a conversation that the API comes to reject is replaced by a new one', async () => {
+  const sandbox = new Sandbox();
+  const moves = [PIVOT];
+  const step = ({ request }) => (request.includes('echo poison') ? { status: 400 } : (moves.pop() ?? { say: 'done' }));
+  await scriptModel(sandbox, [{ bash: 'echo poison' }, ...Array(50).fill(step)]);
+  const { stderr, last } = await sandbox.json(...CLAUDE);
+  expect([stderr, last.status]).toEqual([expect.stringContaining('pivot: Unrolling lost'), 'completed']);
+});
+
+test('the tokens of an unfinished Episode are counted', async () => {
+  const sandbox = new Sandbox();
+  const model = await scriptModel(sandbox, [{ bash: 'true' }, { bash: 'true' }, { hang: true }]);
+  const running = sandbox.json(...CLAUDE);
+  await expect.poll(() => model.seen.length, { timeout: 60_000 }).toBe(3);
+  // Until a turn ends, each reply counts its 137 tokens of input and one of output.
+  await expect.poll(async () => (await sandbox.json('status')).last.tokens).toBe(276);
+  await sandbox.assay('control', 'cancel');
+  expect((await running).last).toMatchObject({ status: 'cancelled', episodes: 0, tokens: 276 });
+});
+
 test('a rate limit is waited out, and costs no Episode', async () => {
   const sandbox = new Sandbox();
   sandbox.env.CLAUDE_CODE_MAX_RETRIES = '0';

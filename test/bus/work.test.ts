@@ -89,6 +89,19 @@ test("a node that takes a dead node's name does not wait for its lease", async (
   await expect.poll(heard).toEqual([{ type: 'work.lost', attempt: 1 }]);
 });
 
+test('after a restart, the loss of work is heard before a timer that fell due meanwhile', async () => {
+  const { bus, folder, ask } = await owner();
+  const doomed = await spawnNode('same', folder);
+  await ask('work', 1);
+  await expect.poll(() => doomed.said).toContain('working');
+  await bus.post.ask(at('a'), { type: 'sleep', ms: 1_000 });
+  doomed.child.kill('SIGKILL');
+  await sleep(1_100);
+  await addNode(bus, { name: 'same' });
+  const { data } = await bus.until(at('a'), ({ data }) => data.heard.length > 0);
+  expect(data).toMatchObject({ heard: [{ type: 'work.lost' }], wakings: 0 });
+});
+
 test('a node frozen past its lease stops its work when it wakes, and its result is refused', async () => {
   const { bus, folder, ask, heard } = await owner();
   const frozen = await spawnNode('frozen', folder);

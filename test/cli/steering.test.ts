@@ -1,8 +1,11 @@
 // What a second terminal can do to a campaign.
-import { readdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ProgressDisplay } from '../../src/cli/display.ts';
 import { packagePath } from '../../src/system/paths.ts';
 import { brokenSequences } from '../support/cluster.ts';
 import { python } from '../support/programs.ts';
@@ -69,6 +72,43 @@ test('Ctrl-C stops cleanly; clients then read the store but never set the run go
     episodes: 1,
     promotions: 2,
   });
+});
+
+test('watch ends, and says so, when the command that it follows is killed', async () => {
+  const sandbox = new Sandbox();
+  const { command } = await underWay(sandbox);
+  const watching = sandbox.assay('watch');
+  await once(watching.stdout, 'data');
+  command.kill('SIGKILL');
+  expect(await watching).toMatchObject({ exitCode: 0, stderr: expect.stringContaining('is not running') });
+
+  mkdirSync(join(sandbox.root, 'a_campaign_killed_at_once/.assay'), { recursive: true });
+  expect(await sandbox.json('status')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('killed_at_once has not started yet'),
+    lines: [{ status: 'interrupted', workspace: sandbox.campaign }],
+  });
+});
+
+test('the live line times each Session by itself, and counts its tokens as they are spent', () => {
+  vi.useFakeTimers();
+  vi.stubEnv('TERM', 'xterm');
+  onTestFinished(() => void vi.useRealTimers().unstubAllEnvs());
+  let drawn = '';
+  const display = new ProgressDisplay({ isTTY: true, columns: 200, write: (text) => (drawn += text) });
+  const lineAfter = (kind: string, event: string, state: string, tokens: number) => {
+    display.show({ kind, event, state, at: Date.now(), data: { tokens } });
+    vi.advanceTimersByTime(9_750);
+    drawn = '';
+    vi.advanceTimersByTime(250);
+    return drawn;
+  };
+  lineAfter('session', 'agent.started', 'active', 0);
+  expect(lineAfter('session', 'agent.progressed', 'active', 70)).toContain('working (20 s) · 70 tokens');
+  lineAfter('episode', 'session.ended', 'drafting', 75);
+  lineAfter('session', 'agent.started', 'active', 0);
+  expect(lineAfter('session', 'agent.progressed', 'active', 5)).toContain('working (20 s) · 80 tokens');
+  display.close();
 });
 
 test('a terminal gets a live line under the log', async () => {

@@ -51,6 +51,15 @@ test('inserted modules start in the order of their needs, not of their rows, and
 });
 
 test.each([
+  ['{}', /start: must be a function/],
+  ['{ start() {}, needs: "agent" }', /needs: .*expected array/],
+  ['{ start() {}, options: { size: 1 } }', /options: must be a zod schema/],
+])('a module that exports %s is refused', async (exported, message) => {
+  const file = patchFile([{ id: 'x', insert: { name: './x.mjs' } }], { 'x.mjs': `export default ${exported};` });
+  await expect(select('light', [file])).rejects.toThrow(message);
+});
+
+test.each([
   [[{ id: 'agnet', config: {} }], /"agnet": there is no such id; the ids are workflow, agent/],
   [[{ id: 'agent', config: { timeout: 1 } }], /"agent": Unrecognized key: "timeout"/],
   [[{ id: 'agent', config: { timeout_seconds: 0 } }], /timeout_seconds: Too small/],

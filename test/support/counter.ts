@@ -32,7 +32,7 @@ const machine = setup({
     withdraw: { actions: { type: 'withdraw', params: ({ event }) => event } },
     'work.done': hear,
     'work.failed': hear,
-    'work.lost': hear,
+    'work.lost': { ...hear, target: '.awake' },
     'control.pause': '.paused',
     finish: '.finished',
   },
