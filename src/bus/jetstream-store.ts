@@ -5,8 +5,10 @@ import type { Link } from './link.ts';
 import type { Store } from './store.ts';
 import { Table } from './table.ts';
 
+const BUCKET = 'assay-blobs';
+
 export async function openStore(link: Link): Promise<Store> {
-  const blobs: ObjectStore = await link.persist(() => new Objm(link.js).create('assay-blobs'));
+  const blobs: ObjectStore = await link.persist(() => new Objm(link.js).create(BUCKET));
   const records = new Table<unknown>(link, 'records');
 
   return {
@@ -16,7 +18,7 @@ export async function openStore(link: Link): Promise<Store> {
       return name;
     },
     async getBlob(digest) {
-      const bytes = await link.persist(() => blobs.getBlob(digest));
+      const bytes = await link.persist(() => readBlob(link, blobs, digest));
       if (bytes && digestOf(bytes) !== digest) throw new InfrastructureError(`stored blob ${digest} is corrupt`);
       return bytes;
     },
@@ -33,4 +35,20 @@ export async function openStore(link: Link): Promise<Store> {
       return rows.map(({ value }) => value as T);
     },
   };
+}
+
+// The client's own `getBlob` leaves a consumer on the server's disk for five minutes, and hundreds stall its shutdown.
+async function readBlob(link: Link, blobs: ObjectStore, name: string): Promise<Uint8Array | null> {
+  const info = await blobs.info(name);
+  if (!info) return null;
+  const manager = await link.js.jetstreamManager(false);
+  const chunks: Uint8Array[] = [];
+  for (let seq = 1; chunks.length < info.chunks; ) {
+    const next = { seq, next_by_subj: `$O.${BUCKET}.C.${info.nuid}` };
+    const chunk = await manager.streams.getMessage(`OBJ_${BUCKET}`, next);
+    if (!chunk) break;
+    chunks.push(chunk.data);
+    seq = chunk.seq + 1;
+  }
+  return Buffer.concat(chunks);
 }

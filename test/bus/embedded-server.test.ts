@@ -52,6 +52,16 @@ test('a server that cannot start is reported in its own words', async () => {
   );
 });
 
+test('reading a blob leaves nothing behind on the server', async () => {
+  const { bus } = await openBus();
+  const sources = [randomBytes(400_000), randomBytes(300_000)];
+  const digests = await Promise.all(sources.map((bytes) => bus.store.putBlob(bytes)));
+  for (const [index, bytes] of sources.entries())
+    expect(bytes.equals(await bus.store.getBlob(digests[index]))).toBe(true);
+  const manager = await bus.link.js.jetstreamManager();
+  expect((await manager.streams.info('OBJ_assay-blobs')).state.consumer_count).toBe(0);
+});
+
 test('blobs and records survive kill -9, and the first writer of a record wins', async () => {
   const { bus, server } = await openBus();
   const bytes = randomBytes(5_000_000);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { WorkItems } from '../../src/bus/work-items.ts';
 import { addNode, openBus, spawnNode } from '../support/cluster.ts';
 import { at } from '../support/counter.ts';
 
@@ -91,6 +92,9 @@ test("a node that takes a dead node's name does not wait for its lease", async (
 
 test('after a restart, the loss of work is heard before a timer that fell due meanwhile', async () => {
   const { bus, folder, ask } = await owner();
+  // A long history, so that a node which merely raced through it would come to the lost item late.
+  const history = Array.from({ length: 2_000 }, (_, attempt) => ({ queue: 'past', owner: at('a'), attempt }));
+  await Promise.all(history.map((ticket) => new WorkItems(bus.link).withdraw(ticket)));
   const doomed = await spawnNode('same', folder);
   await ask('work', 1);
   await expect.poll(() => doomed.said).toContain('working');
