@@ -3,7 +3,7 @@ const result = { correct: true, mode: 'full', input_scope: 'contract', latency_u
 
 export default {
   start: () => ({
-    tryOut: async () => null,
+    tryOut: async () => ({ failure: null, weaknesses: {} }),
     async measure({ id, task, kernels }) {
       await kernels.readKernel(task.kernel);
       const envelope = {

@@ -42,7 +42,7 @@ export type CampaignRequest = {
 
 export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest> {
   requireLinux();
-  const { agentCli, model = null, framework = null, notes = null, platform = 'cpu', handoffResumes } = flags;
+  const { agentCli, model = null, framework = null, notes = null, platform = flags.device, handoffResumes } = flags;
   if (notes && notes.length > MAX_NOTES_LENGTH)
     throw new InputError(`--notes is longer than ${MAX_NOTES_LENGTH} characters`);
   const problem = await loadProblem(flags.opDir, flags.shapeId);
@@ -66,6 +66,7 @@ export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest
     shapes: problem.shapes,
     startingKernel: startingKernel && kernelIdOf(startingKernel),
     platform,
+    device: flags.device,
     threads: flags.threads,
     policy: policyOf(flags),
     agent: { cli: agentCli, model, framework, notes, handoffResumes },

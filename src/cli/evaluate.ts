@@ -1,12 +1,12 @@
 import { LocalDevice } from '../device/local-device.ts';
 import { kernelIdOf, newRecordId } from '../kernel/ids.ts';
-import { loadProblem, type Problem, referenceOf, selectShapes } from '../kernel/problem.ts';
-import { type KernelShelf, Referee, unmeasured } from '../kernel/referee/referee.ts';
+import { loadProblem, readKernel, selectShapes } from '../kernel/problem.ts';
+import type { KernelShelf } from '../kernel/referee/job.ts';
+import { Referee, unmeasured } from '../kernel/referee/referee.ts';
 import { type Envelope, type Evaluation, exitStatusOf, explainFailure } from '../kernel/results.ts';
 import { fullEvaluation } from '../kernel/task.ts';
 import { formatGain, formatLatency } from '../kernel/wording.ts';
 import { ExitStatus, InfrastructureError, InputError } from '../system/errors.ts';
-import { readInputFile } from '../system/files.ts';
 import { supplyPython } from '../system/setup/python.ts';
 import { requireLinux } from '../system/setup/system-tools.ts';
 import { policyOf, type RefereeFlags } from './flags.ts';
@@ -27,7 +27,8 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
   const baseline = flags.baseline === undefined ? null : await shelve(flags.baseline);
   const entrants = await Promise.all(flags.kernel.map(async (path) => ({ path, id: await shelve(path) })));
 
-  const device = new LocalDevice({ python: (await supplyPython(flags.python, tell)).path, threads: flags.threads });
+  const python = (await supplyPython(flags.python, tell)).path;
+  const device = new LocalDevice({ python, kind: flags.device, threads: flags.threads });
   const statuses: number[] = [];
   try {
     for (const { path, id } of entrants) {
@@ -53,10 +54,6 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
     await device.close();
   }
   return WORST_FIRST.find((status) => statuses.includes(status)) ?? ExitStatus.done;
-}
-
-async function readKernel(path: string, problem: Problem): Promise<Uint8Array> {
-  return path === 'reference' ? referenceOf(problem) : readInputFile(path, 'the kernel');
 }
 
 function memoryShelf(): KernelShelf {

@@ -1,4 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { DeviceFacts } from '../device/device.ts';
+import { probeDeviceKind } from '../device/environment.ts';
 import type { Policy } from '../kernel/task.ts';
 
 export function integer(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
@@ -27,10 +29,12 @@ export function label(text: string): string {
 export type RefereeFlags = {
   opDir: string;
   shapeId?: string[];
+  device: DeviceFacts['kind'];
   threads: number;
   python?: string;
-  atol: number;
-  rtol: number;
+  atol?: number;
+  rtol?: number;
+  variedInputs: boolean;
   minImprovementPct: number;
   verifyRepeats: number;
   verifyRunTimeout: number;
@@ -43,10 +47,11 @@ export function withRefereeFlags(command: Command): Command {
   const seconds = numeric((value) => value > 0 && value <= 1e6, 'a number above 0, up to 1000000');
   return command
     .option('--shape-id <id>', 'use only this shape (repeatable)', repeated)
-    .addOption(new Option('--device <device>', 'where kernels run').choices(['cpu']).default('cpu'))
+    .addOption(new Option('--device <device>', 'where kernels run').choices(['cpu', 'cuda']).default(probeDeviceKind()))
     .option('--threads <n>', 'cores for each kernel, the reference included', integer(1), 1)
-    .option('--atol <x>', 'absolute tolerance', tolerance, 0.01)
-    .option('--rtol <x>', 'relative tolerance', tolerance, 0.05)
+    .option('--atol <x>', "absolute tolerance (default: the problem's)", tolerance)
+    .option('--rtol <x>', "relative tolerance (default: the problem's)", tolerance)
+    .option('--no-varied-inputs', "check kernels on the problem's own kind of values only")
     .option('--min-improvement-pct <x>', 'margin by which a kernel must be faster', percentage, 1)
     .option('--verify-repeats <n>', 'least number of rounds in a comparison', integer(1, 200), 2)
     .option('--verify-run-timeout <seconds>', 'limit on loading a kernel and on each call', seconds, 300)
@@ -54,8 +59,9 @@ export function withRefereeFlags(command: Command): Command {
     .option('--json', 'print results as JSON, one object a line');
 }
 
-export function policyOf({ atol, rtol, minImprovementPct, verifyRepeats, verifyRunTimeout }: RefereeFlags): Policy {
-  return { atol, rtol, minImprovementPct, minRounds: verifyRepeats, timeoutSeconds: verifyRunTimeout };
+export function policyOf({ atol, rtol, minImprovementPct, ...flags }: RefereeFlags): Policy {
+  const { variedInputs: varyInputs, verifyRepeats: minRounds, verifyRunTimeout: timeoutSeconds } = flags;
+  return { atol: atol ?? null, rtol: rtol ?? null, varyInputs, minImprovementPct, minRounds, timeoutSeconds };
 }
 
 export type ClientFlags = { workspace: string; json?: boolean };

@@ -72,7 +72,7 @@ async function begin(
   referee: Referee,
   signal: AbortSignal,
 ): Promise<void> {
-  const failure = await referee.tryOut(startingKernel ?? referenceOf(problem), {
+  const { failure } = await referee.tryOut(startingKernel ?? referenceOf(problem), {
     problem,
     policy: campaign.policy,
     signal,

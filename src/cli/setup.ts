@@ -1,4 +1,5 @@
 import { ExitStatus } from '../system/errors.ts';
+import { trySupplyingBubblewrap } from '../system/setup/bubblewrap.ts';
 import { findNatsServer, supplyNatsServer } from '../system/setup/nats-server.ts';
 import { findPython, supplyPython } from '../system/setup/python.ts';
 import type { Program } from '../system/setup/supply.ts';
@@ -12,6 +13,7 @@ export async function setup(flags: SetupFlags): Promise<number> {
   requireLinux();
   await supplyPython(flags.python, tell);
   await supplyNatsServer(tell);
+  await trySupplyingBubblewrap(tell);
   return doctor(flags);
 }
 

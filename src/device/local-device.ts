@@ -1,88 +1,110 @@
-import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { availableParallelism, cpus } from 'node:os';
-import { join } from 'node:path';
-import { z } from 'zod';
+import { rm } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { digestOf } from '../system/digest.ts';
 import { InputError } from '../system/errors.ts';
+import { readJsonFile, replaceFile } from '../system/files.ts';
 import { makeScratchFolder } from '../system/guardian.ts';
-import { type Bench, type BenchSetup, type Device, SpanResult } from './device.ts';
+import { cachePath } from '../system/paths.ts';
+import type { Bench, BenchSetup } from './bench.ts';
+import { type Command, type Device, type DeviceFacts, type Executed, Peak } from './device.ts';
 import { lockDevice } from './device-lock.ts';
-import { ForkServer } from './fork-server.ts';
+import { Driver, type DriverOptions, type Ready } from './driver.ts';
+import { openLocalBench } from './local-bench.ts';
+import { runCommand } from './local-command.ts';
 
-export type LocalDeviceOptions = { python: string; threads: number };
+type Turn = Ready & { driver: Driver; folder: string };
 
-const Admitted = z.object({ overheadNs: z.number() });
-const SpanResults = z.array(SpanResult);
-
-/** This machine's CPU. */
+/** This machine's CPU, or its GPUs. */
 export class LocalDevice implements Device {
-  #server: ForkServer | null;
+  #driver: Driver | null;
 
-  constructor(private readonly options: LocalDeviceOptions) {
+  constructor(private readonly options: DriverOptions) {
     if (options.threads > availableParallelism()) {
       throw new InputError(`--threads ${options.threads} is more than the ${availableParallelism()} cores available`);
     }
-    this.#server = new ForkServer(options.python, options.threads);
+    this.#driver = new Driver(options);
   }
 
-  async withBench<T>(setup: BenchSetup, signal: AbortSignal, use: (bench: Bench) => Promise<T>): Promise<T> {
-    signal.throwIfAborted();
-    const server = this.#server ?? new ForkServer(this.options.python, this.options.threads);
-    this.#server = server;
-    await server.versions.catch((error: unknown) => this.#discard(server, error));
+  async facts(): Promise<DeviceFacts> {
+    return (await this.#start()).facts;
+  }
 
-    const lock = await lockDevice('cpu', signal);
-    const folder = makeScratchFolder();
-    const abandon = (): void => void server.kill();
-    signal.addEventListener('abort', abandon);
-    try {
-      signal.throwIfAborted();
-      const result = await use(await this.#open(server, setup, folder));
-      await server.endJob();
-      return result;
-    } catch (error) {
-      if (!(error instanceof InputError)) return await this.#discard(server, error);
-      await server.endJob();
-      throw error;
-    } finally {
-      signal.removeEventListener('abort', abandon);
-      if (signal.aborted) this.#server = null;
-      lock.release();
-      await rm(folder, { recursive: true, force: true });
-    }
+  async peak(signal: AbortSignal): Promise<Peak> {
+    const path = cachePath('peaks', `${digestOf(JSON.stringify(await this.facts()))}.json`);
+    const measure = (): Promise<Peak> =>
+      this.#asJob(signal, async ({ driver }) => {
+        const peak = await driver.server.request('peak', {}, Peak);
+        await replaceFile(path, JSON.stringify(peak));
+        return peak;
+      });
+    return readJsonFile(path, 'the peak', Peak).catch(measure);
+  }
+
+  withBench<T>(setup: BenchSetup, signal: AbortSignal, use: (bench: Bench) => Promise<T>): Promise<T> {
+    return this.#asJob(signal, async ({ driver, facts, folder }) => {
+      const { ranks } = setup.problem;
+      if (ranks > facts.count) throw new InputError(`the problem needs ${ranks} GPUs, and there are ${facts.count}`);
+      return use(await openLocalBench(driver.server, facts, setup, folder));
+    });
+  }
+
+  execute(command: Command, signal: AbortSignal): Promise<Executed> {
+    return this.#alone(signal, ({ driver: { environment }, confinement, folder }) =>
+      runCommand(command, { folder, confinement, environment }, signal),
+    );
   }
 
   async close(): Promise<void> {
-    await this.#server?.kill();
-    this.#server = null;
+    await this.#driver?.server.kill();
+    this.#driver = null;
   }
 
-  async #open(
-    server: ForkServer,
-    { files, shapes, modelSeed, seconds, ...setup }: BenchSetup,
-    folder: string,
-  ): Promise<Bench> {
-    const { threads } = this.options;
-    const kernels = await Promise.all(setup.kernels.map((source, side) => stage(source, join(folder, String(side)))));
-    const { overheadNs } = await server.request('admit', { kernels, threads }, Admitted);
-    await server.request('pose', { files, shapes, model_seed: modelSeed, seconds }, z.null());
-    return {
-      facts: { kind: 'cpu', name: cpus()[0]?.model ?? 'unknown', threads, ...(await server.versions) },
-      overheadNs,
-      visit: (visit) => server.request('visit', visit, SpanResults),
-      dismiss: (side) => server.request('dismiss', { side }, z.string()),
-    };
+  async #start(): Promise<Omit<Turn, 'folder'>> {
+    this.#driver ??= new Driver(this.options);
+    const driver = this.#driver;
+    return { driver, ...(await driver.ready.catch((error: unknown) => this.#discard(driver, error))) };
   }
 
-  /** A job that broke off leaves the server in an unknown state, so the next job gets a new one. */
-  async #discard(server: ForkServer, error: unknown): Promise<never> {
-    if (this.#server === server) this.#server = null;
-    await server.kill();
+  async #alone<T>(signal: AbortSignal, use: (turn: Turn) => Promise<T>): Promise<T> {
+    signal.throwIfAborted();
+    await this.#start();
+    const lock = await lockDevice(this.options.kind, signal);
+    const folder = makeScratchFolder();
+    try {
+      // The job before may have lost the driver.
+      return await use({ ...(await this.#start()), folder });
+    } finally {
+      lock.release();
+      await rm(folder, { recursive: true, force: true }).catch(() => {});
+    }
+  }
+
+  /** Uses up the referee that is waiting. */
+  #asJob<T>(signal: AbortSignal, use: (turn: Turn) => Promise<T>): Promise<T> {
+    return this.#alone(signal, async (turn) => {
+      const { driver } = turn;
+      const abandon = (): void => void driver.server.kill();
+      signal.addEventListener('abort', abandon);
+      try {
+        signal.throwIfAborted();
+        const result = await use(turn);
+        await driver.server.endJob();
+        return result;
+      } catch (error) {
+        if (!(error instanceof InputError)) return await this.#discard(driver, error);
+        await driver.server.endJob();
+        throw error;
+      } finally {
+        signal.removeEventListener('abort', abandon);
+        if (signal.aborted) this.#driver = null;
+      }
+    });
+  }
+
+  /** A job that broke off leaves the driver in an unknown state, so the next job gets a new one. */
+  async #discard(driver: Driver, error: unknown): Promise<never> {
+    if (this.#driver === driver) this.#driver = null;
+    await driver.server.kill();
     throw error;
   }
-}
-
-async function stage(source: Uint8Array, folder: string): Promise<string> {
-  await mkdir(folder);
-  await writeFile(join(folder, 'kernel.py'), source);
-  return join(folder, 'kernel.py');
 }

@@ -28,7 +28,7 @@ export async function promptFor({ purpose, incumbent, history }: Briefing, campa
 }
 
 export function manualFor({ policy }: Campaign): Promise<string> {
-  return render('episode/workspace.md', { atol: policy.atol, rtol: policy.rtol });
+  return render('episode/workspace.md', { atol: policy.atol ?? 'atol', rtol: policy.rtol ?? 'rtol' });
 }
 
 async function render(skill: string, values: Record<string, string | number>): Promise<string> {

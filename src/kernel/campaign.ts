@@ -1,4 +1,5 @@
 import type { Store } from '../bus/store.ts';
+import type { DeviceFacts } from '../device/device.ts';
 import { InputError } from '../system/errors.ts';
 import type { Problem } from './problem.ts';
 import type { Policy } from './task.ts';
@@ -13,6 +14,7 @@ export type Campaign = {
   shapes: string[];
   startingKernel: string | null;
   platform: string;
+  device: DeviceFacts['kind'];
   threads: number;
   policy: Policy;
   agent: { cli: string; model: string | null; framework: string | null; notes: string | null; handoffResumes: number };
@@ -43,6 +45,7 @@ function settingsOf({
   files,
   shapes,
   startingKernel,
+  device,
   threads,
   policy,
   agent,
@@ -52,9 +55,11 @@ function settingsOf({
     ...files,
     '--shape-id': shapes,
     '--initial-kernel': startingKernel,
+    '--device': device,
     '--threads': threads,
     '--atol': policy.atol,
     '--rtol': policy.rtol,
+    '--no-varied-inputs': policy.varyInputs,
     '--min-improvement-pct': policy.minImprovementPct,
     '--verify-repeats': policy.minRounds,
     '--verify-run-timeout': policy.timeoutSeconds,

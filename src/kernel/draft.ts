@@ -1,7 +1,7 @@
 import { mkdir, readdir, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { codeOf, InputError } from '../system/errors.ts';
-import { readInputFile } from '../system/files.ts';
+import { isWithin, readInputFile } from '../system/files.ts';
 
 export type Files = Record<string, string | Uint8Array>;
 
@@ -33,13 +33,13 @@ export class Draft {
     const real = await realpath(resolve(this.folder, path)).catch((error: unknown) => {
       throw new InputError(`${path} ${codeOf(error) === 'ENOENT' ? 'does not exist' : 'cannot be read'} in the draft`);
     });
-    if (!isInside(this.folder, real)) throw new InputError(`${path} is outside the draft`);
+    if (!isWithin(this.folder, real)) throw new InputError(`${path} is outside the draft`);
     return readInputFile(real, 'the file');
   }
 
   async writeScratch(path: string, contents: Uint8Array): Promise<void> {
     const target = resolve(this.folder, path);
-    if (!isInside(join(this.folder, 'scratch'), target)) throw new InputError(`${path} must be a file in scratch/`);
+    if (!isWithin(join(this.folder, 'scratch'), target)) throw new InputError(`${path} must be a file in scratch/`);
     try {
       await this.#makeFolders(target);
       await rm(target, { force: true });
@@ -69,10 +69,6 @@ export class Draft {
       if ((await realpath(folder)) !== folder) throw new InputError(`${relative(this.folder, folder)} is a link`);
     }
   }
-}
-
-function isInside(folder: string, path: string): boolean {
-  return path.startsWith(folder + sep);
 }
 
 function remove(path: string): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Store } from '../bus/store.ts';
 import { InputError } from '../system/errors.ts';
-import type { KernelShelf, Measurement } from './referee/referee.ts';
+import type { KernelShelf } from './referee/job.ts';
+import type { Measurement } from './referee/referee.ts';
 import type { Envelope } from './results.ts';
 
 export type GatewayRecord = Measurement & { format: 1; at: number };

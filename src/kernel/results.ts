@@ -2,12 +2,30 @@
 import { ExitStatus } from '../system/errors.ts';
 import type { Verdict } from './sequential-test.ts';
 
-export type Diagnostic = { stage: 'correctness' | 'timing'; shape_id: string; message: string; printed?: string };
+export type Diagnostic = {
+  stage: 'correctness' | 'timing';
+  shape_id: string;
+  message: string;
+  /** Which of the shape's draws it was, or how its inputs had been varied. */
+  case?: number;
+  variation?: string;
+  output?: string;
+  printed?: string;
+};
 
 export type Latency = {
   latency_us_geomean: number | null;
   latency_us_arith_mean: number | null;
   latency_us_by_shape: Record<string, number>;
+};
+
+export type Performance = {
+  /** The share of the device's peak, as a geometric mean over shapes. Null if that cannot be told for all. */
+  utilisation_pct: number | null;
+  performance_by_shape: Record<
+    string,
+    { calls: number; min_us: number; median_us: number; max_us: number; utilisation_pct: number | null }
+  >;
 };
 
 export type Comparison = {
@@ -19,21 +37,23 @@ export type Comparison = {
   reason: string;
 };
 
-export type Evaluation = Latency & {
-  correct: boolean;
-  correctness: {
-    status: 'PASS' | 'FAIL';
-    rel_err: number | null;
-    max_abs_err: number | null;
-    max_rel_err: number | null;
+export type Evaluation = Latency &
+  Performance & {
+    correct: boolean;
+    correctness: {
+      status: 'PASS' | 'FAIL';
+      rel_err: number | null;
+      max_abs_err: number | null;
+      max_rel_err: number | null;
+    };
+    mode: 'full' | 'correctness_only';
+    /** `custom` when some of the problem's shapes were left out, or its inputs replaced. */
+    input_scope: 'contract' | 'custom';
+    confined: boolean;
+    diagnostics: Diagnostic[];
+    comparison?: Comparison;
+    baseline?: Latency;
   };
-  mode: 'full' | 'correctness_only';
-  /** `custom` when only some of the problem's shapes were run. */
-  input_scope: 'contract' | 'custom';
-  diagnostics: Diagnostic[];
-  comparison?: Comparison;
-  baseline?: Latency;
-};
 
 export type Trial = {
   kernel_id: string;

@@ -1,32 +1,42 @@
 import { z } from 'zod';
 import { KernelId } from './ids.ts';
 
-/** One job for a device. `shapes` is null for all of the problem's. */
-export const Task = z.discriminatedUnion('operation', [
-  z.object({
-    operation: z.literal('evaluate'),
-    kernel: KernelId,
-    baseline: KernelId.nullable(),
-    shapes: z.array(z.string()).nullable(),
-    mode: z.enum(['full', 'correctness_only']),
-  }),
-  z.object({
-    operation: z.literal('tune'),
-    kernel: KernelId,
-    shapes: z.array(z.string()).nullable(),
-    maxSettings: z.int(),
-  }),
-]);
+/** `shapes` is null for all of the problem's. */
+const Subject = z.object({ kernel: KernelId, shapes: z.array(z.string()).nullable() });
+
+const EvaluateTask = Subject.extend({
+  operation: z.literal('evaluate'),
+  baseline: KernelId.nullable(),
+  mode: z.enum(['full', 'correctness_only']),
+  /** The least numbers, for each shape, of checked cases, of timed calls and of rounds. */
+  cases: z.int().optional(),
+  timedRuns: z.int().optional(),
+  rounds: z.int().optional(),
+  /** How many times a kernel with no baseline is timed, each in new processes. Each shape's median counts. */
+  repetitions: z.int().optional(),
+  /** An Agent's own `input` generator or `shapes`, stored like kernels. */
+  overrides: z.partialRecord(z.enum(['input', 'shapes']), KernelId).optional(),
+});
+export type EvaluateTask = z.infer<typeof EvaluateTask>;
+
+const TuneTask = Subject.extend({ operation: z.literal('tune'), maxSettings: z.int() });
+export type TuneTask = z.infer<typeof TuneTask>;
+
+/** One job for a device. */
+export const Task = z.discriminatedUnion('operation', [EvaluateTask, TuneTask]);
 export type Task = z.infer<typeof Task>;
 
-export function fullEvaluation(kernel: string, baseline: string | null = null): Task {
+export function fullEvaluation(kernel: string, baseline: string | null = null): EvaluateTask {
   return { operation: 'evaluate', kernel, baseline, shapes: null, mode: 'full' };
 }
 
 /** How kernels are judged. A campaign keeps one policy from start to end. */
 export type Policy = {
-  atol: number;
-  rtol: number;
+  /** Null for the problem's own. */
+  atol: number | null;
+  rtol: number | null;
+  /** Whether kernels also meet inputs of other signs and sizes, and parameters other than ones and zeros. */
+  varyInputs: boolean;
   minImprovementPct: number;
   minRounds: number;
   /** The limit on loading a kernel, and on each of its calls. */

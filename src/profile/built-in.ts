@@ -23,7 +23,8 @@ export const BUILT_IN: Record<string, Provider> = {
     provides: 'executor',
     needs: [],
     options: NoOptions,
-    start: (_, _services, { python, campaign }) => new LocalDevice({ python, threads: campaign.threads }),
+    start: (_, _services, { python, campaign, folder }) =>
+      new LocalDevice({ python, kind: campaign.device, threads: campaign.threads, hidden: [folder] }),
   }),
 
   'assay.referee': defineProvider({

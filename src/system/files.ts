@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import { mkdir, open, rename, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import type { z } from 'zod';
 import { codeOf, InputError, messageOf } from './errors.ts';
 
@@ -22,6 +22,11 @@ export async function readInputFile(path: string, what: string): Promise<Buffer>
   } finally {
     await file.close();
   }
+}
+
+/** For absolute, normalised paths. A folder is not within itself. */
+export function isWithin(folder: string, path: string): boolean {
+  return path !== folder && path.startsWith(join(folder, sep));
 }
 
 export function decodeText(bytes: Uint8Array): string {

@@ -23,7 +23,11 @@ test.each([
   [TUNER, { 'double/shapes.json': '{\n"0": {,}' }, /shapes.json is not valid JSON.* line 2/],
   [TUNER, { 'double/shapes.json': '{}' }, /shapes.json: it holds no shapes/],
   [TUNER, { 'double/shapes.json': '{"0": {}}' }, /shapes.json: 0.input_kwargs/],
-  [TUNER, { 'double/reference.py': 'class Model(:' }, /reference.py cannot be loaded: SyntaxError/],
+  [
+    TUNER,
+    { 'double/reference.py': 'class Model(:' },
+    /the reference fails on shape 0: SyntaxError.*\n {2}at reference.py:1/,
+  ],
   [TUNER, { 'double/input.py': 'def make(): pass' }, /input.py does not define _make_inputs/],
   [TUNER, { 'double/reference.py': kernel('return y') }, /the reference fails on shape 0: NameError/],
   [[...TUNER, '--initial-kernel', 'absent.py'], {}, /initial kernel absent.py does not exist/],
@@ -39,7 +43,11 @@ test.each([
     /p.json: api_version: must be 1/,
   ],
   [[...EVALUATE, '--kernel', 'absent.py', '--json'], {}, /the kernel absent.py does not exist/],
-  [[...EVALUATE, '--json'], { 'double/input.py': 'import absent' }, /input.py cannot be loaded: ModuleNotFoundError/],
+  [
+    [...EVALUATE, '--json'],
+    { 'double/input.py': 'import absent' },
+    /cannot be loaded: ModuleNotFoundError.*\n {2}at input.py:1/,
+  ],
   [['status'], {}, /there is no campaign in/],
   [['control', 'stop'], {}, /choices are pause, resume, cancel/],
 ])('%j gets one message and exit 2, and nothing is left (%#)', async (args, files, cause) => {

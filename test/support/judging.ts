@@ -1,15 +1,24 @@
 import { afterAll } from 'vitest';
 import { LocalDevice } from '../../src/device/local-device.ts';
 import { kernelIdOf } from '../../src/kernel/ids.ts';
+import { loadProblem } from '../../src/kernel/problem.ts';
 import { Referee } from '../../src/kernel/referee/referee.ts';
+import { tempFolder } from './folders.ts';
 import { PROBLEM } from './problems.ts';
 import { python } from './programs.ts';
 
-export const POLICY = { atol: 0.01, rtol: 0.05, minImprovementPct: 1, minRounds: 2, timeoutSeconds: 60 };
+export const POLICY = {
+  atol: null,
+  rtol: null,
+  varyInputs: true,
+  minImprovementPct: 1,
+  minRounds: 2,
+  timeoutSeconds: 60,
+};
 
 /** One warm referee for a whole test file. */
-export function startJudging(threads = 1) {
-  const device = new LocalDevice({ python, threads });
+export function startJudging(options = {}) {
+  const device = new LocalDevice({ python, kind: 'cpu', threads: 1, ...options });
   afterAll(() => device.close());
   const referee = new Referee(device);
   const sources = new Map<string, Uint8Array>();
@@ -18,24 +27,22 @@ export function startJudging(threads = 1) {
     addKernel: async (source: Uint8Array) => sources.set(kernelIdOf(source), source) && kernelIdOf(source),
   };
 
-  async function judge(
-    source: string,
-    { baseline = null, files = {}, policy = {}, task = {}, signal = new AbortController().signal } = {},
-  ) {
-    const all = { ...PROBLEM, ...files };
-    const problem = { name: 'test', files: all, shapes: Object.keys(JSON.parse(all['shapes.json'])) };
+  /** The problem is `problem`, or else the usual one with `files` replaced. */
+  async function rulesOf({ problem = null, files = {}, policy = {}, signal = new AbortController().signal } = {}) {
+    return {
+      problem: problem ?? (await loadProblem(tempFolder({ ...PROBLEM, ...files }))),
+      policy: { ...POLICY, ...policy },
+      signal,
+    };
+  }
+
+  async function judge(source: string | Uint8Array, { baseline = null, task = {}, ...options } = {}) {
     const ids = {
       kernel: await kernels.addKernel(Buffer.from(source)),
       baseline: baseline && (await kernels.addKernel(Buffer.from(baseline))),
     };
-    const job = {
-      id: 'job',
-      task: { operation: 'evaluate', shapes: null, mode: 'full', ...ids, ...task },
-      problem,
-      kernels,
-      signal,
-    };
-    return (await referee.measure({ ...job, policy: { ...POLICY, ...policy } })).envelope.result;
+    const job = { id: 'job', task: { operation: 'evaluate', shapes: null, mode: 'full', ...ids, ...task }, kernels };
+    return (await referee.measure({ ...job, ...(await rulesOf(options)) })).envelope.result;
   }
-  return { judge, referee, sources };
+  return { judge, rulesOf, referee, device, kernels, sources };
 }

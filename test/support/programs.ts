@@ -1,7 +1,9 @@
 import pino from 'pino';
+import { findBubblewrap } from '../../src/system/setup/bubblewrap.ts';
 import { supplyNatsServer } from '../../src/system/setup/nats-server.ts';
 import { supplyPython } from '../../src/system/setup/python.ts';
 
 export const silent = pino({ enabled: false });
 export const python = (await supplyPython(undefined, console.error)).path;
+export const bubblewrap = await findBubblewrap();
 export const natsServer = (await supplyNatsServer(console.error)).path;

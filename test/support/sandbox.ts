@@ -7,7 +7,7 @@ import { packagePath } from '../../src/system/paths.ts';
 import { tempFolder, writeFiles } from './folders.ts';
 import { PROBLEM, TUNABLE } from './problems.ts';
 import { processesUsing } from './processes.ts';
-import { natsServer, python } from './programs.ts';
+import { bubblewrap, natsServer, python } from './programs.ts';
 
 export const TUNER = ['optimize', '--op-dir', 'double', '--agent-cli', 'tuner', '--initial-kernel', 'start.py'];
 
@@ -16,10 +16,18 @@ export class Sandbox {
   readonly root = tempFolder({ 'start.py': TUNABLE });
   readonly campaign = join(this.root, 'kernel_opt_double_cpu');
   readonly env: Record<string, string> = {
-    PATH: [dirname(python), dirname(natsServer), dirname(process.execPath), '/usr/bin', '/bin'].join(':'),
+    PATH: [
+      dirname(python),
+      dirname(natsServer),
+      dirname(bubblewrap ?? '/bin/bwrap'),
+      dirname(process.execPath),
+      '/usr/bin',
+      '/bin',
+    ].join(':'),
     HOME: join(this.root, 'home'),
     TMPDIR: join(this.root, 'tmp'),
     LANG: 'C.UTF-8',
+    CUDA_VISIBLE_DEVICES: '',
   };
 
   constructor(files: Record<string, string> = {}) {

@@ -2,26 +2,27 @@ import { type Comparison, explainFailure } from '../results.ts';
 import { SequentialTest, type Verdict } from '../sequential-test.ts';
 import { mean, median, medianInterval, rounded, sum } from '../statistics.ts';
 import type { Policy } from '../task.ts';
-import { type Contest, logTimes, type Side } from './contest.ts';
+import type { Contest } from './contest.ts';
+import { logTimes, type Side } from './side.ts';
 
 const MAX_ROUNDS = 200;
 const TEST_BUDGET_MS = 20 * 60_000;
-/** Timed calls for each side and shape. A guard that fails on few gets more, since one stall of the machine can fail it. */
-const GUARD_CALLS = [100, 300];
-const GUARD_BUDGET_MS = 30_000;
+/** A gain below this, in log terms, could be the luck of one pair of processes. */
+const BEYOND_LUCK = 0.2;
+/** Calls for each side and shape. A guard that fails on few gets more, since one stall of the machine can fail it. */
+const GUARD_CALLS = [100, 300, 900];
+const GUARD_BUDGET_MS = 20_000;
+const LEAST_GUARD_ROUNDS = 6;
 
 type Decision = { verdict: Verdict; reason: string };
 
 /** Times two correct kernels against each other until the test decides. */
 export async function compare(contest: Contest, candidate: Side, baseline: Side, policy: Policy): Promise<Comparison> {
-  const match = new Match(contest, candidate, baseline);
-  const tested = await match.test(policy);
-  const { verdict, reason } = tested.verdict === 'faster' ? await match.guard(tested) : tested;
+  const match = new Match(contest, candidate, baseline, policy);
+  const tested = await match.test();
+  const { verdict, reason } = tested.verdict === 'faster' ? await match.confirm(tested) : tested;
   const gains = match.gains();
-  if (baseline.failure) {
-    const reason = `the baseline fails ${explainFailure({ diagnostics: [baseline.failure] })}`;
-    return { speedup: null, interval: null, verdict: 'undecided', rounds: gains.length, reason };
-  }
+  if (baseline.failure) return withoutBaseline(baseline, gains.length);
   const speedupOf = (gain: number): number => rounded(Math.exp(gain));
   const [low, high] = medianInterval(gains);
   return {
@@ -33,11 +34,17 @@ export async function compare(contest: Contest, candidate: Side, baseline: Side,
   };
 }
 
+function withoutBaseline({ failure }: Side, rounds: number): Comparison {
+  const reason = `the baseline fails ${explainFailure({ diagnostics: failure ? [failure] : [] })}`;
+  return { speedup: null, interval: null, verdict: 'undecided', rounds, reason };
+}
+
 class Match {
   constructor(
     private readonly contest: Contest,
     private readonly candidate: Side,
     private readonly baseline: Side,
+    private readonly policy: Policy,
   ) {}
 
   gains(): number[] {
@@ -45,7 +52,8 @@ class Match {
     return ours.slice(0, theirs.length).map((time, round) => (theirs[round] ?? NaN) - time);
   }
 
-  async test({ minImprovementPct, minRounds }: Policy): Promise<Decision> {
+  async test(): Promise<Decision> {
+    const { minImprovementPct, minRounds } = this.policy;
     const test = new SequentialTest(minImprovementPct);
     const deadline = performance.now() + TEST_BUDGET_MS;
     for (let round = 1; await this.#playRound(); round++) {
@@ -59,26 +67,36 @@ class Match {
     return { verdict: 'undecided', reason: 'the timings are too noisy to tell' };
   }
 
-  /** The test sees each round's faster span, which hides a kernel that is slow now and then. Total time does not. */
-  async guard(tested: Decision): Promise<Decision> {
+  /** The test sees each round's fastest call, which hides a kernel that is slow now and then. Total time does not. */
+  async confirm(tested: Decision): Promise<Decision> {
+    const margin = -Math.log(1 - this.policy.minImprovementPct / 100);
+    if (medianInterval(this.gains())[0] < margin + BEYOND_LUCK) await this.contest.restart();
+    let reason = '';
     for (const calls of GUARD_CALLS) {
       const deadline = performance.now() + GUARD_BUDGET_MS;
-      const needsMore = (): boolean => this.gains().length * this.contest.callsPerRound < calls;
-      while (needsMore() && performance.now() < deadline && (await this.#playRound()));
-      if (this.#totalTimeGain() > 0) return tested;
+      const needsMore = (): boolean =>
+        this.gains().length < LEAST_GUARD_ROUNDS || (this.#fewestCalls() < calls && performance.now() < deadline);
+      while (needsMore() && (await this.#playRound()));
+      if (!(medianInterval(this.gains())[0] > margin)) reason = 'the gain did not come again in new processes';
+      else if (this.#totalTimeGain() > 0) return tested;
+      else reason = 'usually faster, but its slow calls make its total time no better';
     }
-    return { verdict: 'undecided', reason: 'usually faster, but its slow calls make its total time no better' };
+    return { verdict: 'undecided', reason };
   }
 
   /** False once either side has failed. */
   async #playRound(): Promise<boolean> {
     const bothStand = (): boolean => !this.candidate.failure && !this.baseline.failure;
-    if (bothStand()) await this.contest.round([this.candidate, this.baseline]);
+    if (bothStand()) await this.contest.round();
     return bothStand();
   }
 
+  #fewestCalls(): number {
+    return Math.min(...[...this.candidate.timings.values()].map(({ spans }) => spans.length));
+  }
+
   #totalTimeGain(): number {
-    const total = ({ timings }: Side, shape: string): number => sum(timings.get(shape)?.flat() ?? []);
+    const total = ({ timings }: Side, shape: string): number => sum(timings.get(shape)?.spans ?? []);
     return mean(
       this.contest.shapes.map((shape) => Math.log(total(this.baseline, shape) / total(this.candidate, shape))),
     );

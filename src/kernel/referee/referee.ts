@@ -1,43 +1,42 @@
 import { randomInt } from 'node:crypto';
 import type { Device, DeviceFacts } from '../../device/device.ts';
-import { randomHex } from '../../system/digest.ts';
 import { InputError } from '../../system/errors.ts';
+import { decodeText } from '../../system/files.ts';
 import { kernelIdOf } from '../ids.ts';
-import type { Problem } from '../problem.ts';
+import { selectShapes, withOverrides } from '../problem.ts';
 import type { Diagnostic, Envelope } from '../results.ts';
-import type { Policy, Task } from '../task.ts';
+import type { EvaluateTask, Policy, Task, TuneTask } from '../task.ts';
 import { applySetting, countSettings, findTunables, sampleSettings } from '../tunables.ts';
 import { Contest } from './contest.ts';
 import { evaluate } from './evaluate.ts';
+import { type Job, openBench, type Rules } from './job.ts';
 import { race } from './tune.ts';
-
-/** Where kernels are kept, by id. */
-export type KernelShelf = {
-  readKernel(id: string): Promise<Uint8Array>;
-  addKernel(source: Uint8Array): Promise<string>;
-};
-
-export type Job = {
-  id: string;
-  task: Task;
-  problem: Problem;
-  policy: Policy;
-  kernels: KernelShelf;
-  signal: AbortSignal;
-};
 
 /** Kept beside a result but never shown to an Agent. The seeds of all inputs derive from `secret`. */
 export type Evidence = { device: DeviceFacts; secret: string; modelSeed: number; policy: Policy };
 export type Measurement = { envelope: Envelope; evidence: Evidence | null };
 
+/** `weaknesses` names, by shape, the answers that take no work and still pass. */
+export type Tryout = { failure: Diagnostic | null; weaknesses: Record<string, string[]> };
+
 export class Referee {
   constructor(private readonly device: Device) {}
 
-  /** One case on each shape: null if the kernel passes. Throws InputError if the problem itself is faulty. */
-  async tryOut(kernel: Uint8Array, job: Pick<Job, 'problem' | 'policy' | 'signal'>): Promise<Diagnostic | null> {
-    const { result } = await this.#hold(job, job.problem.shapes, [kernel], async (contest) => {
-      await contest.check(contest.sides, 1);
-      return contest.sides[0]?.failure ?? null;
+  facts(): Promise<DeviceFacts> {
+    return this.device.facts();
+  }
+
+  /** Tests a problem and a kernel before a campaign. Throws InputError if the problem itself is faulty. */
+  async tryOut(kernel: Uint8Array, rules: Rules): Promise<Tryout> {
+    const { result } = await this.#hold(rules, rules.problem.shapes, [kernel], async (contest) => {
+      await contest.begin();
+      const failure = contest.sides[0]?.failure ?? null;
+      const weaknesses: Tryout['weaknesses'] = {};
+      for (const heat of failure ? [] : contest.heats) {
+        const passing = await heat.audit();
+        if (passing.length) weaknesses[heat.shape] = passing;
+      }
+      return { failure, weaknesses };
     });
     return result;
   }
@@ -53,13 +52,20 @@ export class Referee {
     }
   }
 
-  async #evaluate(job: Job, task: Extract<Task, { operation: 'evaluate' }>): Promise<Measurement> {
-    const shapes = task.shapes ?? job.problem.shapes;
-    const input_scope = shapes.length === job.problem.shapes.length ? 'contract' : 'custom';
+  async #evaluate({ kernels, ...job }: Job, task: EvaluateTask): Promise<Measurement> {
+    const overrides = Object.entries(task.overrides ?? {});
+    const texts = overrides.map(async ([name, id]) => [name, decodeText(await kernels.readKernel(id))]);
+    const problem = texts.length
+      ? withOverrides(job.problem, Object.fromEntries(await Promise.all(texts)))
+      : job.problem;
+    const shapes = selectShapes(problem.shapes, task.shapes ?? []);
+    const input_scope = !overrides.length && shapes.length === problem.shapes.length ? 'contract' : 'custom';
+
     const ids = task.baseline ? [task.kernel, task.baseline] : [task.kernel];
-    const sources = await Promise.all(ids.map((id) => job.kernels.readKernel(id)));
-    const { result, evidence } = await this.#hold(job, shapes, sources, (contest) =>
-      evaluate(contest, job.policy, { mode: task.mode, input_scope }),
+    const sources = await Promise.all(ids.map((id) => kernels.readKernel(id)));
+    const peak = task.mode === 'full' ? await this.device.peak(job.signal) : null;
+    const { result, evidence } = await this.#hold({ ...job, problem }, shapes, sources, (contest) =>
+      evaluate(contest, task, { problem, policy: job.policy, peak, input_scope }),
     );
     if (result.comparison && task.kernel === task.baseline) {
       result.comparison = { ...result.comparison, verdict: 'undecided', reason: 'the two kernels are the same bytes' };
@@ -67,7 +73,7 @@ export class Referee {
     return { envelope: { operation: 'evaluate', status: 'completed', result, ...identify(job.id, task) }, evidence };
   }
 
-  async #tune(job: Job, task: Extract<Task, { operation: 'tune' }>): Promise<Measurement> {
+  async #tune(job: Job, task: TuneTask): Promise<Measurement> {
     const source = Buffer.from(await job.kernels.readKernel(task.kernel)).toString();
     const tunables = findTunables(source);
     if (!tunables.length)
@@ -85,23 +91,16 @@ export class Referee {
   }
 
   #hold<T>(
-    { problem, policy, signal }: Pick<Job, 'problem' | 'policy' | 'signal'>,
+    rules: Rules,
     shapes: string[],
     kernels: Uint8Array[],
     play: (contest: Contest) => Promise<T>,
   ): Promise<{ result: T; evidence: Evidence }> {
-    const secret = randomHex();
-    const setup = {
-      files: problem.files,
-      shapes,
-      kernels,
-      modelSeed: randomInt(2 ** 32),
-      seconds: policy.timeoutSeconds,
-    };
-    return this.device.withBench(setup, signal, async (bench) => ({
-      result: await play(new Contest(bench, shapes, kernels.length, policy, secret)),
-      evidence: { device: bench.facts, secret, modelSeed: setup.modelSeed, policy },
-    }));
+    return openBench(this.device, rules, kernels, async (bench, modelSeed) => {
+      const contest = new Contest(bench, shapes, kernels.length, rules);
+      const evidence = { device: bench.facts, secret: contest.seeds.secret, modelSeed, policy: rules.policy };
+      return { result: await play(contest), evidence };
+    });
   }
 }
 

@@ -1,6 +1,7 @@
 import { explainFailure, type Trial } from '../results.ts';
 import { median } from '../statistics.ts';
-import { type Contest, latencyOf, logTimes, type Side, standing } from './contest.ts';
+import type { Contest } from './contest.ts';
+import { latencyOf, logTimes, type Side, standing } from './side.ts';
 
 const FIRST_RUNG_ROUNDS = 2;
 
@@ -11,7 +12,7 @@ export type Entry = Pick<Trial, 'kernel_id' | 'parameters'>;
  * the rounds, so that most measurements go to the settings that are hardest to tell apart. Returns them best first.
  */
 export async function race(contest: Contest, entries: Entry[]): Promise<Trial[]> {
-  await contest.check(contest.sides, 1);
+  await contest.begin();
   let field = standing(contest.sides);
   const eliminated: Side[] = [];
   for (let rounds = FIRST_RUNG_ROUNDS; field.length; rounds *= 2) {
@@ -20,7 +21,7 @@ export async function race(contest: Contest, entries: Entry[]): Promise<Trial[]>
     field = ranked.length > 2 ? ranked.slice(0, Math.ceil(ranked.length / 2)) : [];
     const leaving = ranked.slice(field.length);
     eliminated.unshift(...leaving);
-    for (const side of leaving) await contest.dismiss(side);
+    for (const side of leaving) await contest.bench.dismiss(side.index);
   }
   const failed = contest.sides.filter(({ failure }) => failure);
   return [...eliminated, ...failed].map((side) => ({

@@ -1,4 +1,3 @@
-import { copyFile, mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import satisfies from 'semver/functions/satisfies.js';
 import which from 'which';
@@ -6,7 +5,7 @@ import { InputError, messageOf } from '../errors.ts';
 import { makeScratchFolder, runGuarded } from '../guardian.ts';
 import { cachePath } from '../paths.ts';
 import { unpackDebianPackage } from './debian-package.ts';
-import { type Program, type Report, supply } from './supply.ts';
+import { keepProgram, type Program, type Report, searchPath, supply } from './supply.ts';
 
 /** Older servers cannot sync every write, and on a cluster their compare-and-set does not fence. */
 export const OLDEST_NATS_SERVER = '2.10.27';
@@ -17,9 +16,7 @@ export function isRecentNatsServer(version: string): boolean {
 }
 
 export async function findNatsServer(): Promise<Program | null> {
-  // Debian installs it in sbin, which an ordinary user's PATH lacks.
-  const path = [process.env.PATH, '/usr/sbin', cachePath('bin')].join(':');
-  for (const candidate of (await which('nats-server', { path, all: true, nothrow: true })) ?? []) {
+  for (const candidate of (await which('nats-server', { path: searchPath(), all: true, nothrow: true })) ?? []) {
     const program = await probe(candidate);
     if (program) return program;
   }
@@ -55,7 +52,7 @@ async function install(report: Report): Promise<Program> {
     report(`${doing} into ${cachePath('bin')}. This happens once.`);
     try {
       const program = await probe(await obtain(makeScratchFolder()));
-      if (program) return await keep(program);
+      if (program) return { ...program, path: await keepProgram(program.path) };
       failures.push(`${doing} gave no usable server.`);
     } catch (error) {
       failures.push(`${doing} failed: ${messageOf(error)}`);
@@ -63,12 +60,4 @@ async function install(report: Report): Promise<Program> {
   }
   const advice = `nats-server ${OLDEST_NATS_SERVER} or newer is needed. Put one on the PATH, or install Go (sudo apt-get install golang-go) and run: assay setup`;
   throw new InputError([advice, ...failures].join('\n'));
-}
-
-async function keep({ path, version }: Program): Promise<Program> {
-  const kept = cachePath('bin/nats-server');
-  await mkdir(cachePath('bin'), { recursive: true });
-  await copyFile(path, `${kept}.partial`);
-  await rename(`${kept}.partial`, kept);
-  return { path: kept, version };
 }

@@ -1,20 +1,21 @@
 import which from 'which';
 import { InputError } from '../errors.ts';
 import { runGuarded } from '../guardian.ts';
-import type { Program } from './supply.ts';
+import { type Program, searchPath } from './supply.ts';
 
 /** Programs that Assay uses but does not install. */
 export const SYSTEM_TOOLS = {
   git: { purpose: 'keeps promoted kernels', install: 'sudo apt-get install git', required: true },
   cc: { purpose: 'compiles C kernels', install: 'sudo apt-get install gcc', required: false },
   'c++': { purpose: 'compiles C++ kernels and torch.compile', install: 'sudo apt-get install g++', required: false },
+  bwrap: { purpose: 'confines kernels', install: 'sudo apt-get install bubblewrap', required: false },
   claude: { purpose: 'runs --agent-cli claude', install: 'npm install -g @anthropic-ai/claude-code', required: false },
 } as const;
 
 export type SystemTool = keyof typeof SYSTEM_TOOLS;
 
 export async function findSystemTool(name: SystemTool): Promise<Program | null> {
-  const path = await which(name, { nothrow: true });
+  const path = await which(name, { path: searchPath(), nothrow: true });
   if (!path) return null;
   const banner = await runGuarded(path, ['--version']).catch(() => '');
   return { path, version: /\d+\.\d+(\.\d+)?/.exec(banner)?.[0] ?? 'unknown version' };

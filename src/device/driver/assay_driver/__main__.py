@@ -1,17 +1,15 @@
 """The fork server. It imports PyTorch once, then keeps one referee forked and waiting for the next job.
 
-Every kernel's process descends from this one, so it never reads a request: it holds no seed and no answer.
+Every kernel's process descends from this one, so it reads only the settings: it holds no seed and no answer.
 """
 
 import gc
 import os
-import platform
 import traceback
-
-import torch
 
 from . import linux, referee
 from .channel import Channel
+from .settings import Settings
 
 
 def main() -> None:
@@ -19,12 +17,13 @@ def main() -> None:
     linux.adopt_orphans()
     # Collecting the imported objects would copy their pages in every child.
     gc.freeze()
-    channel.send({"python": platform.python_version(), "torch": torch.__version__})
+    settings = Settings(**(channel.receive() or {}))
+    channel.send({})
     while channel.is_open():
         child = os.fork()
         if child == 0:
             try:
-                referee.serve(channel)
+                referee.serve(channel, settings)
             except BaseException:
                 traceback.print_exc()
                 os._exit(1)

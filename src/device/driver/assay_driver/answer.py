@@ -1,45 +1,64 @@
-"""Everything that one call should have done: what it returns, and which arguments it writes to."""
+"""Everything that one call should have done on one rank: what it returns, and which arguments it writes to."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
-from . import linux
-from .compare import Expected
+from .compare import is_finite, is_informative, measure
+from .entrant import Attempt
+from .formats.base import Format, Inputs
+from .hardware import Cpu
 from .outputs import flatten
-from .problem import Problem, ProblemFault
-
-
-@dataclass
-class Attempt:
-    outputs: dict[str, torch.Tensor]
-    overwritten: dict[str, Any]
-    """Copies of the arguments that the kernel changed."""
 
 
 class Answer:
-    def __init__(self, problem: Problem, shape: str, inputs: dict[str, Any], atol: float, rtol: float) -> None:
-        outputs, after = problem.solve(shape, inputs)
-        # An argument that the reference updates in place is one more output.
-        self._in_place = {name: value for name, value in inputs.items() if not _same(value, after[name])}
-        outputs |= _as_outputs({name: after[name] for name in self._in_place})
-        self._expected = {name: Expected(tensor, atol, rtol) for name, tensor in outputs.items()}
-        if not any(expected.is_informative() for expected in self._expected.values()):
-            raise ProblemFault(f"the reference gives nothing to check on shape {shape}: its output is empty or all NaN")
+    def __init__(self, reference: Attempt, inputs: Inputs, rules: Format, hardware: Cpu) -> None:
+        self.outputs = reference.outputs
+        self._inputs = inputs
+        self._rules = rules
+        self._hardware = hardware
+        # An argument that is updated in place is one more output.
+        self._written = {name: inputs[name] for name in rules.declared_writes & inputs.keys()} | reference.overwritten
+        self._expected = _tensors(reference) | _as_outputs(self._written)
 
-    def compare(self, attempt: Attempt) -> list[dict[str, Any]]:
-        for name in attempt.overwritten.keys() - self._in_place.keys():
+    def is_informative(self) -> bool:
+        return any(map(is_informative, self._expected.values()))
+
+    def is_finite(self) -> bool:
+        return all(map(is_finite, self._expected.values()))
+
+    def dtypes(self) -> list[torch.dtype]:
+        return [tensor.dtype for tensor in self._expected.values()]
+
+    def compare(self, attempt: Attempt, tolerance: dict[str, Any]) -> list[dict[str, Any]]:
+        for name in attempt.overwritten.keys() - self._written.keys():
             return [{"name": f"argument {name}", "unlike": "was overwritten, which the reference does not do"}]
-        outputs = attempt.outputs | _as_outputs(self._in_place | attempt.overwritten)
-        if outputs.keys() != self._expected.keys():
-            unlike = f"holds {_names(outputs)}, but the reference's holds {_names(self._expected)}"
+        if attempt.outputs.keys() != self.outputs.keys():
+            unlike = f"holds {_names(attempt.outputs)}, but the reference's holds {_names(self.outputs)}"
             return [{"name": "the result", "unlike": unlike}]
-        return [expected.compare(name, outputs[name]) for name, expected in self._expected.items()]
+
+        left_alone = (
+            self._written if self._rules.may_skip_writes else {name: self._inputs[name] for name in self._written}
+        )
+        actual = _tensors(attempt) | _as_outputs(left_alone | attempt.overwritten)
+        differences = [
+            {"name": name, **measure(actual[name], expected, tolerance, self._hardware)}
+            for name, expected in self._expected.items()
+        ]
+        # A view does none of the work, and changes when the caller next writes to the argument.
+        unlike = "shares memory with an argument, which the reference's does not"
+        return differences + [
+            {"name": name, "unlike": unlike}
+            for name, output in attempt.outputs.items()
+            if output.is_input and not self.outputs[name].is_input and not attempt.overwritten
+        ]
 
 
-def _as_outputs(arguments: dict[str, Any]) -> dict[str, torch.Tensor]:
+def _tensors(attempt: Attempt) -> dict[str, torch.Tensor]:
+    return {name: output.tensor for name, output in attempt.outputs.items()}
+
+
+def _as_outputs(arguments: Inputs) -> dict[str, torch.Tensor]:
     return {
         path: leaf for name, value in arguments.items() for path, leaf in flatten(value, f"argument {name}").items()
     }
@@ -47,15 +66,3 @@ def _as_outputs(arguments: dict[str, Any]) -> dict[str, torch.Tensor]:
 
 def _names(outputs: dict[str, Any]) -> str:
     return ", ".join(outputs)[:500] or "nothing"
-
-
-def _same(before: Any, after: Any) -> bool:
-    storages = (
-        (old.untyped_storage(), new.untyped_storage())
-        for old, new in zip(tree_leaves(before), tree_leaves(after), strict=False)
-        if isinstance(old, torch.Tensor)
-    )
-    return all(
-        old.nbytes() == new.nbytes() and linux.same_bytes(old.data_ptr(), new.data_ptr(), old.nbytes())
-        for old, new in storages
-    )

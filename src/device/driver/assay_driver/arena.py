@@ -1,18 +1,16 @@
-"""The shared memory through which every kernel gets its inputs, at the same addresses."""
+"""The shared memory through which kernels get their inputs."""
 
-import ctypes
-import mmap
 import os
 from dataclasses import dataclass
-from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
-from . import linux
+from .formats.base import Inputs
+from .hardware import Cpu
 
-_MAP_NORESERVE = 0x4000
-_ALIGNMENT = 64
+_ALIGNMENT = 256
+_GRANULE = 2**21
 
 
 @dataclass
@@ -26,70 +24,80 @@ class Placement:
     stride: tuple[int, ...]
     offset: int
 
-    def view(self, storage: torch.Tensor) -> torch.Tensor:
-        return storage.view(self.dtype).as_strided(self.shape, self.stride, self.offset)
+    def view(self, memory: torch.Tensor) -> torch.Tensor:
+        """It has a storage of its own, as it had when it was drawn."""
+        storage = memory.untyped_storage()[self.start : self.start + self.size]
+        return memory.new_empty(0, dtype=self.dtype).set_(storage, self.offset, self.shape, self.stride)
 
 
-@dataclass
 class Layout:
-    """The arguments of a batch of calls, and the private storage behind each place in the arena."""
+    """One call's arguments in the arena. Whole storages are placed, so strides, offsets and aliases survive."""
 
-    calls: list[dict[str, Any]]
-    storages: dict[int, torch.UntypedStorage]
+    def __init__(self, inputs: Inputs, start: int) -> None:
+        self.inputs = inputs
+        self.end = start
+        self.contents: dict[int, torch.Tensor] = {}
+        """The private bytes behind each place."""
+        self.users: dict[int, set[str]] = {}
+        self._starts: dict[int, int] = {}
+        self.arguments = {name: self._place_all(name, value) for name, value in inputs.items()}
+
+    def _place_all(self, name: str, value: object) -> object:
+        if isinstance(value, torch.Tensor):
+            return self._place(name, value)
+        return tree_map_only(torch.Tensor, lambda tensor: self._place(name, tensor), value)
+
+    def _place(self, name: str, tensor: torch.Tensor) -> Placement:
+        storage = tensor.untyped_storage()
+        start = self._starts.setdefault(storage.data_ptr(), self.end)
+        if start == self.end:
+            self.contents[start] = tensor.new_empty(0, dtype=torch.uint8).set_(storage)
+            self.end = aligned(start + storage.nbytes() + 1)
+        self.users.setdefault(start, set()).add(name)
+        shape, offset = tuple(tensor.shape), int(tensor.storage_offset())
+        return Placement(start, storage.nbytes(), tensor.dtype, shape, tensor.stride(), offset)
 
 
 class Arena:
-    def __init__(self) -> None:
-        # Pages cost nothing until they are touched.
-        size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        self._memory = mmap.mmap(-1, size, flags=mmap.MAP_SHARED | _MAP_NORESERVE)
-        self._address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+    """The referee's end. It holds inputs up to `outbox`; a GPU's outputs come back after that."""
+
+    memory: torch.Tensor
+
+    def __init__(self, hardware: Cpu) -> None:
+        self.hardware = hardware
+        self.descriptor = -1
+        self.size = 0
+        self.outbox = 0
+
+    def reserve(self, input_bytes: int, output_bytes: int) -> None:
+        self.outbox = max(self.outbox, input_bytes)
+        needed = self.outbox + (output_bytes if self.hardware.has_own_clock else 0)
+        if needed < self.size:
+            return
+        if self.size:
+            os.close(self.descriptor)
+            del self.memory
+        self.size = (needed // _GRANULE + 1) * _GRANULE
+        self.descriptor = self.hardware.share(self.size)
+        self.memory = self.hardware.attach(self.descriptor, self.size)
 
     def fill(self, layout: Layout) -> None:
-        for start, storage in layout.storages.items():
-            ctypes.memmove(self._address + start, storage.data_ptr(), storage.nbytes())
+        for start, content in layout.contents.items():
+            self.hardware.copy(content, self.memory[start : start + len(content)])
 
-    def tensor(self, placement: Placement) -> torch.Tensor:
-        if placement.size == 0:
-            return torch.empty(placement.shape, dtype=placement.dtype)
-        storage = torch.frombuffer(self._memory, dtype=torch.uint8, count=placement.size, offset=placement.start)
-        return placement.view(storage)
-
-    def arguments(self, call: dict[str, Any]) -> dict[str, Any]:
-        return tree_map_only(Placement, self.tensor, call)
-
-    def overwritten(self, layout: Layout, call: dict[str, Any]) -> list[str]:
-        """The names of the arguments whose bytes are no longer those that `fill` wrote."""
-        return [
+    def overwritten(self, layout: Layout) -> Inputs:
+        """Copies of the arguments whose bytes are no longer those that `fill` wrote."""
+        names = {
             name
-            for name, value in call.items()
-            if not all(
-                linux.same_bytes(self._address + leaf.start, layout.storages[leaf.start].data_ptr(), leaf.size)
-                for leaf in tree_leaves(value)
-                if isinstance(leaf, Placement)
-            )
-        ]
+            for start, content in layout.contents.items()
+            if not self.hardware.same_bytes(content, self.memory[start : start + len(content)])
+            for name in layout.users[start]
+        }
+        return {
+            name: tree_map_only(Placement, lambda place: place.view(self.memory).clone(), layout.arguments[name])
+            for name in names
+        }
 
 
-def lay_out(batch: list[dict[str, Any]]) -> Layout:
-    """Whole storages are placed, so strides, offsets and aliases within one call survive."""
-    layout = Layout([], {})
-    end = 0
-    starts: dict[int, int] = {}
-
-    def place(tensor: torch.Tensor) -> Placement:
-        nonlocal end
-        storage = tensor.untyped_storage()
-        if storage.data_ptr() not in starts:
-            starts[storage.data_ptr()] = end
-            layout.storages[end] = storage
-            end += (storage.nbytes() // _ALIGNMENT + 1) * _ALIGNMENT
-        start = starts[storage.data_ptr()]
-        return Placement(
-            start, storage.nbytes(), tensor.dtype, tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset())
-        )
-
-    for arguments in batch:
-        starts.clear()
-        layout.calls.append(tree_map_only(torch.Tensor, place, arguments))
-    return layout
+def aligned(position: int) -> int:
+    return -(-position // _ALIGNMENT) * _ALIGNMENT

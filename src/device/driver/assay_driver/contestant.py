@@ -1,152 +1,164 @@
-"""The referee's hold on one kernel's process.
+"""One kernel's processes, one for each rank, in a folder and a sandbox of their own.
 
-The process is stopped except during a span. A span starts after the inputs appear and ends when every thread has
-stopped again; the referee then reads the outputs straight from the process's memory. So the only clock is the
-referee's, and nothing can be computed outside it.
+They are stopped except when told to run. A span starts after the inputs appear and ends when every thread has stopped
+again. So nothing can be computed outside the referee's clock.
 """
 
 import contextlib
-import json
 import os
-import pickle
+import shutil
 import signal
-import sys
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from . import linux
-from .arena import Arena
-from .mailbox import Mailbox
-from .worker import Worker
+from .confinement import Sandbox
+from .nursery import Nursery
+from .process import Fault, Process
+from .settings import KERNEL_MEMORY_SHARE, Settings
+from .watchdog import watched
 
 _OUTPUT_KEPT = 2000
-
-
-class Fault(Exception):
-    """The kernel is to blame."""
-
-
-@dataclass
-class Span:
-    wall_ns: int
-    cpu_ns: int
-
-
-@contextlib.contextmanager
-def time_limit(seconds: float, error: Exception) -> Iterator[None]:
-    def expire(*_: object) -> None:
-        raise error
-
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+_MAX_HELPERS = 256
+_MAX_CACHE_BYTES = 2**28
 
 
 class Contestant:
-    def __init__(self, path: str, arena: Arena, threads: int, forget_secrets: Callable[[], None]) -> None:
-        self.is_alive = True
-        self._mailbox = Mailbox()
+    def __init__(self, nursery: Nursery, settings: Settings, family: set[int]) -> None:
+        """`family` is shared by all contestants: those children of the referee that belong there."""
+        self._nursery = nursery
+        self._settings = settings
+        self._family = family
+        self._cache: str | None = None
+        self._folder = tempfile.mkdtemp(dir=settings.scratch)
+        os.mkdir(f"{self._folder}/tmp")
+        self._sandbox = Sandbox(settings.confinement, self._folder) if settings.confinement else None
+        family.update([self._sandbox.process.pid] if self._sandbox else [])
+
         self._printed = b""
-        self._output, output_end = os.pipe()
-        self.pid = os.fork()
-        if self.pid == 0:
-            forget_secrets()
-            os.close(self._output)
-            _enter_worker_process(output_end, threads)
-            Worker(path, arena, self._mailbox).serve()
-        os.close(output_end)
-        self._drain = threading.Thread(target=self._keep_last_output, daemon=True)
-
-    def close_in_sibling(self) -> None:
-        self._mailbox.close()
-        os.close(self._output)
-
-    def start(self) -> None:
-        """Separate from the fork, because no thread may run until all contestants are forked."""
+        output, self._output_end = os.pipe()
+        self._drain = threading.Thread(target=self._keep_last_output, args=[output], daemon=True)
         self._drain.start()
-        os.waitpid(self.pid, os.WUNTRACED)
+        self._last_pid = os.open("/proc/sys/kernel/ns_last_pid", os.O_RDONLY)
+        self._swept_at = b""
+        self._dead_helpers: set[int] = set()
+        self.ranks: list[Process] = []
+        self._add_rank()
 
-    def prepare(self, order: dict[str, Any], seconds: float) -> None:
-        self._mailbox.put(pickle.dumps(order))
-        self.run(seconds)
-        self._answer()
+    @property
+    def is_alive(self) -> bool:
+        return bool(self.ranks)
 
-    def run(self, seconds: float) -> Span:
-        self.require_stopped()
-        cpu_before = linux.cpu_time_ns(self.pid)
-        with time_limit(seconds, Fault(f"it did not finish within {seconds:g} s")):
+    def admit(self, filename: str, kernel: dict[str, str], ranks: int, cores: list[int], **building: Any) -> None:
+        """`kernel` gives the paths of its source, and of what it has compiled before."""
+        shutil.copyfile(kernel["source"], f"{self._folder}/{filename}")
+        self._cache = kernel["cache"]
+        with contextlib.suppress(OSError):
+            shutil.copytree(self._cache, f"{self._folder}/cache", symlinks=True)
+        while len(self.ranks) < ranks:
+            self._add_rank()
+        for process in self.ranks if cores else []:
+            os.sched_setaffinity(process.pid, cores)
+        self.run([{"do": "join", "filename": filename, "ranks": ranks, **building}] * ranks, 120)
+
+    def run(self, orders: Sequence[dict[str, Any] | None], seconds: float) -> int:
+        """Lets all ranks go on until they stop, and returns the nanoseconds that the slowest took."""
+        for process, order in zip(self.ranks, orders, strict=True):
+            process.require_stopped()
+            process.order(order)
+        with watched(seconds, Fault, self._limit_memory):
             started = time.perf_counter_ns()
-            os.kill(self.pid, signal.SIGCONT)
-            _, status = os.waitpid(self.pid, os.WUNTRACED)
-            wall_ns = time.perf_counter_ns() - started
-        if not os.WIFSTOPPED(status):
-            self.is_alive = False
-            raise Fault(f"its process {linux.describe_exit(status)}")
-        return Span(wall_ns, linux.cpu_time_ns(self.pid) - cpu_before)
+            for process in self.ranks:
+                process.resume()
+            for process in self.ranks:
+                process.wait()
+            ended = time.perf_counter_ns()
+            # A process that it started goes on working after the stop, so the clock goes on until that is dead.
+            if self._kill_helpers():
+                ended = time.perf_counter_ns()
+        return ended - started
 
-    def require_stopped(self) -> None:
-        pid, status = os.waitpid(self.pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
-        if pid == 0:
-            return
-        if os.WIFSTOPPED(status) or os.WIFCONTINUED(status):
-            raise Fault("it ran while its clock was stopped")
-        self.is_alive = False
-        raise Fault(f"its process {linux.describe_exit(status)}")
-
-    def read_outputs(self, count: int) -> list[dict[str, torch.Tensor]]:
-        located = self._answer().get("outputs", [])
-        try:
-            outputs = [{str(name): self._read(*where) for name, *where in leaves} for leaves in located]
-        except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise Fault(f"its outputs cannot be read: {error}") from error
-        if len(outputs) != count:
-            raise Fault("it stopped before it had returned")
-        self.require_stopped()
-        return outputs
+    def explain(self, fault: Fault) -> str:
+        """When one rank fails, the others fail for want of it."""
+        if len(self.ranks) < 2:
+            return str(fault)
+        errors = [f"rank {rank}: {error}" for rank, process in enumerate(self.ranks) if (error := process.error())]
+        return "\n".join(errors[:4]) or str(fault)
 
     def end(self) -> str:
         """Returns the last of what it printed."""
-        if self.is_alive:
-            os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
-            self.is_alive = False
-        self._drain.join(0.2)
+        if self.ranks:
+            for process in self.ranks:
+                process.kill()
+                self._family.discard(process.pid)
+            self.ranks = []
+            if self._sandbox:
+                os.kill(self._sandbox.holder, signal.SIGKILL)
+                self._family.discard(self._sandbox.process.pid)
+            linux.kill_children(spare=self._family)
+            os.close(self._output_end)
+            os.close(self._last_pid)
+            self._drain.join(1)
+            self._keep_cache()
         return self._printed.decode(errors="replace").strip()
 
-    def _answer(self) -> dict[str, Any]:
+    def _add_rank(self) -> None:
+        holder = self._sandbox.holder if self._sandbox else None
+        process = Process(self._nursery, holder, self._folder, len(self.ranks), self._output_end)
+        self._family.add(process.pid)
+        self.ranks.append(process)
         try:
-            answer = dict(json.loads(self._mailbox.take()))
-        except (RecursionError, TypeError, ValueError) as error:
-            raise Fault("it stopped before it had returned") from error
-        if "error" in answer:
-            raise Fault(str(answer["error"])[:8000])
-        return answer
+            process.wait()
+            process.resume()
+            process.wait()
+        except Fault as fault:
+            raise RuntimeError(f"a kernel's process cannot start: {fault}\n{self._printed!r}") from None
 
-    def _read(self, address: int, dtype_name: str, shape: list[int], stride: list[int]) -> torch.Tensor:
-        tensor = torch.empty_strided(shape, stride, dtype=getattr(torch, dtype_name.removeprefix("torch.")))
-        if not linux.read_memory(self.pid, address, tensor.data_ptr(), tensor.untyped_storage().nbytes()):
-            raise ValueError("they are not in its memory")
-        return tensor
+    def _keep_cache(self) -> None:
+        compiled = f"{self._folder}/cache"
+        # It is only a cache, and the kernel may have left anything there.
+        with contextlib.suppress(OSError, RecursionError):
+            if self._cache and not os.path.islink(compiled) and 0 < _size_of(compiled) < _MAX_CACHE_BYTES:
+                shutil.rmtree(self._cache, ignore_errors=True)
+                shutil.move(compiled, self._cache)
+        shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _keep_last_output(self) -> None:
-        while chunk := os.read(self._output, 2**16):
+    def _helpers(self) -> list[int]:
+        """Whatever it has started, wherever that has been handed on to."""
+        strays = [pid for pid in linux.children_of(os.getpid()) if pid not in self._family]
+        parents = [process.pid for process in self.ranks] + ([self._sandbox.holder] if self._sandbox else [])
+        return [pid for pid in strays + linux.descendants_of(parents + strays) if pid not in self._dead_helpers]
+
+    def _kill_helpers(self) -> bool:
+        found = False
+        # If no process has been started anywhere since the last look, there is nothing to look for.
+        while (last_pid := os.pread(self._last_pid, 32, 0)) != self._swept_at:
+            self._swept_at = last_pid
+            helpers = self._helpers()
+            for pid in helpers:
+                linux.kill_and_wait(pid)
+            if not helpers:
+                break
+            self._dead_helpers.update(helpers)
+            found, self._swept_at = True, b""
+        return found
+
+    def _limit_memory(self) -> None:
+        helpers = self._helpers()
+        if len(helpers) > _MAX_HELPERS:
+            raise Fault(f"it started more than {_MAX_HELPERS} processes")
+        held = sum(map(linux.resident_bytes, helpers + [process.pid for process in self.ranks]))
+        if held > (limit := KERNEL_MEMORY_SHARE * self._settings.memory_bytes):
+            raise Fault(f"it used more than the {limit / 2**30:.1f} GiB of memory that a kernel may")
+
+    def _keep_last_output(self, output: int) -> None:
+        while chunk := os.read(output, 2**16):
             self._printed = (self._printed + chunk)[-_OUTPUT_KEPT:]
+        os.close(output)
 
 
-def _enter_worker_process(output: int, threads: int) -> None:
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    os.close(output)
-    sys.stdout = sys.stderr
-    torch.set_num_threads(threads)
-    # If memory runs out, Linux should kill the kernel's process before any other.
-    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
-        score.write("1000")
+def _size_of(folder: str) -> int:
+    return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)

@@ -1,83 +1,116 @@
-"""An Atrex-Bench problem: draws its inputs and computes the answers."""
+"""A problem in any format, as the referee sees it: it draws inputs, and says how a kernel is called."""
 
 import contextlib
-import copy
-import inspect
-import json
+import os
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
-from .contestant import time_limit
-from .outputs import flatten
-from .sources import build_model, explain, load_module, require, seed_everything
+from .formats import FORMATS
+from .formats.base import Convention, Inputs
+from .hardware import Cpu
+from .sources import explain
+from .variations import find_variations, vary
+from .watchdog import watched
+
+# Inputs are held three times over: as drawn, for the reference and for the kernels. Outputs need room too.
+_INPUT_SHARE = 1 / 4
+_OUT_OF_MEMORY = re.compile(r"can't allocate memory|out of memory|MemoryError|bad_alloc|size calculation overflowed")
+_RANDOM = (torch.rand, torch.randn, torch.rand_like, torch.randn_like, torch.Tensor.uniform_, torch.Tensor.normal_)
 
 
 class ProblemFault(Exception):
     """The problem's own files are to blame."""
 
 
-class _CudaMeansCpu(TorchFunctionMode):
-    """Published problems ask for `device='cuda'` whatever they run on."""
+class _Drawing(TorchFunctionMode):
+    """Published problems ask for `device='cuda'` whatever they run on, and some bring a generator with a fixed seed."""
+
+    def __init__(self, device: str, scale: int) -> None:
+        self._device = device
+        self._scale = scale
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         if func is torch.Tensor.cuda:
-            return args[0]
+            return args[0].to(self._device)
         if func is torch.Tensor.to:
-            args = tuple(map(_redirect, args))
-        return func(*args, **{name: _redirect(value) for name, value in (kwargs or {}).items()})
+            args = tuple(map(self._redirect, args))
+        keywords = {name: self._redirect(value) for name, value in (kwargs or {}).items() if name != "generator"}
+        result = func(*args, **keywords)
+        if self._scale != 1 and func in _RANDOM:
+            result.data.mul_(self._scale)
+        return result
 
-
-def _redirect(value: Any) -> Any:
-    return "cpu" if isinstance(value, str | torch.device) and str(value).startswith("cuda") else value
+    def _redirect(self, value: Any) -> Any:
+        return self._device if isinstance(value, str | torch.device) and str(value).startswith("cuda") else value
 
 
 class Problem:
-    def __init__(self, files: dict[str, str], model_seed: int, seconds: float) -> None:
-        self.model_seed = model_seed
+    def __init__(self, posed: dict[str, Any], hardware: list[Cpu], memory_bytes: int, seconds: float) -> None:
+        self._hardware = hardware
+        self._memory_bytes = memory_bytes
         self._seconds = seconds
-        self._models: dict[str, Any] = {}
-        # Parsed here, because JavaScript would turn 1.0 into 1.
-        self._shapes = json.loads(files["shapes.json"])
-        with self._blamed("reference.py cannot be loaded"):
-            self._model_class = require(load_module("reference", "reference.py", files["reference.py"]), "Model")
-        with self._blamed("input.py cannot be loaded"), _CudaMeansCpu():
-            self._make_inputs = require(load_module("input", "input.py", files["input.py"]), "_make_inputs")
+        self._variations: dict[str, dict[str, list[str]]] = {}
+        attachments = {name: attachment["path"] for name, attachment in posed["attachments"].items()}
+        with self._running("the problem cannot be loaded"):
+            self.format = FORMATS[posed["format"]](posed["files"], attachments)
 
-    def init_arguments(self, shape: str) -> dict[str, Any]:
-        return self._shapes[shape].get("init_kwargs") or {}
+    def convention(self, shape: str, seed: int) -> Convention:
+        with self._running(f"shape {shape} cannot be set up"):
+            self._hardware[0].seed(seed)
+            return self.format.convention(shape)
 
-    def check_signatures(self, shape: str) -> None:
-        with self._blamed(f"the init_kwargs of shape {shape} do not fit Model"):
-            inspect.signature(self._model_class).bind(**self.init_arguments(shape))
-        with self._blamed(f"the input_kwargs of shape {shape} do not fit _make_inputs"):
-            inspect.signature(self._make_inputs).bind(**self._shapes[shape]["input_kwargs"])
+    def draw(self, shape: str, rank: int, seed: int, variation: str | None = None) -> Inputs:
+        inputs = self._draw(shape, rank, seed, 1)
+        if variation:
+            vary(inputs, variation, self._variations[shape][variation], seed)
+        return inputs
 
-    def draw(self, shape: str, seed: int) -> dict[str, Any]:
-        with self._blamed(f"_make_inputs fails on shape {shape}"), _CudaMeansCpu():
-            seed_everything(seed)
-            inputs = self._make_inputs(**self._shapes[shape]["input_kwargs"])
-            if not isinstance(inputs, dict):
-                raise TypeError(f"it must return a dict of arguments, not a {type(inputs).__name__}")
-            return inputs
+    def draw_first(self, shape: str, rank: int, seed: int) -> Inputs:
+        """Refuses a shape that is too large before its memory is taken."""
+        try:
+            with self._hardware[rank].allocation_limit(_INPUT_SHARE, self._memory_bytes):
+                return self.draw(shape, rank, seed)
+        except ProblemFault as fault:
+            if not _OUT_OF_MEMORY.search(str(fault)):
+                raise
+            raise ProblemFault(f"shape {shape} is too large: its inputs need over a quarter of the memory") from None
 
-    def solve(self, shape: str, inputs: dict[str, Any]) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-        """Returns the outputs, and the arguments as the reference left them."""
-        with self._blamed(f"the reference fails on shape {shape}"):
-            if shape not in self._models:
-                self._models[shape] = build_model(self._model_class, self.init_arguments(shape), self.model_seed)
-            arguments = copy.deepcopy(inputs)
-            with torch.inference_mode():
-                return flatten(self._models[shape](**arguments)), arguments
+    def variations(self, shape: str, seed: int, plain: Inputs) -> list[str]:
+        """`plain` is what `seed` draws."""
+        try:
+            doubled = self._draw(shape, 0, seed, 2)
+        except ProblemFault:
+            doubled = {}
+        self._variations[shape] = find_variations(plain, doubled)
+        return list(self._variations[shape])
+
+    def _draw(self, shape: str, rank: int, seed: int, scale: int) -> Inputs:
+        hardware = self._hardware[rank]
+        if len(self._hardware) > 1:
+            os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(len(self._hardware)))
+        hardware.seed((seed + rank) % 2**32)
+        with self._running(f"the inputs of shape {shape} cannot be made", rank, scale):
+            inputs = self.format.draw(shape, hardware.device)
+        if hardware.has_own_clock:
+            return tree_map_only(torch.Tensor, lambda tensor: tensor.to(hardware.device), inputs)
+        return inputs
 
     @contextlib.contextmanager
-    def _blamed(self, what: str) -> Iterator[None]:
+    def _running(self, what: str, rank: int = 0, scale: int = 1) -> Iterator[None]:
+        # A problem that sets its own seed would give the same values every time.
+        manual_seed = torch.manual_seed
+        torch.manual_seed = lambda seed: torch.default_generator
         try:
-            with time_limit(self._seconds, TimeoutError(f"it did not finish within {self._seconds:g} s")):
+            with watched(self._seconds, TimeoutError), _Drawing(self._hardware[rank].device, scale):
                 yield
         except (Exception, SystemExit) as error:
             raise ProblemFault(f"{what}: {explain(error)}") from error
+        finally:
+            torch.manual_seed = manual_seed

@@ -1,138 +1,131 @@
-"""One job's referee. It draws inputs, times spans and compares outputs, in the order that the node asks."""
+"""One job's referee. Each public method answers a request of the node, which plans the job and judges it."""
 
-import copy
-import functools
-import os
+import importlib.metadata
+import platform
 from typing import Any
 
 import torch
 
 from . import linux
-from .answer import Answer, Attempt
-from .arena import Arena, Layout, lay_out
+from .arena import Arena, Layout
 from .channel import Channel
-from .contestant import Contestant, Fault, Span
+from .contestant import Contestant
+from .entrant import Entrant
+from .hardware import HARDWARE
+from .nursery import Nursery
+from .oracle import Oracle
+from .peak import measure_peak
 from .problem import Problem, ProblemFault
+from .process import Fault
+from .settings import Settings
+from .visit import Draw, Visit
 
-# Comparing between spans would disturb the caches, so outputs wait until they take this much room.
-_MAX_WAITING_BYTES = 2**26
-_CALIBRATION_SPANS = 12
+# For the reference, a kernel and its baseline.
+_WARM_CONTESTANTS = 3
+_KERNEL_LANGUAGES = ("triton", "tilelang", "nvidia-cutlass-dsl", "flydsl", "flashinfer-python", "numpy")
 
 
-def serve(channel: Channel) -> None:
-    referee = Referee(channel)
+def serve(channel: Channel, settings: Settings) -> None:
+    referee = Referee(settings)
     while (request := channel.receive()) and (operation := request.pop("operation")) != "close":
         try:
             channel.send({"result": getattr(referee, operation)(**request)})
         except ProblemFault as fault:
             channel.send({"problemFault": str(fault)})
+    referee.close()
 
 
 class Referee:
-    problem: Problem
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self._arena = Arena()
-        self._contestants: list[Contestant] = []
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._hardware = [HARDWARE[settings.kind](0)]
+        self._entrants: list[Entrant] = []
         linux.adopt_orphans()
-
-    def admit(self, kernels: list[str], threads: int) -> dict[str, Any]:
-        """Comes first, so that kernels inherit nothing of the problem. Returns the cost of an empty span."""
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
-        for path in kernels:
-            self._contestants.append(Contestant(path, self._arena, threads, self._forget_secrets))
+        self._nursery = Nursery(settings)
+        self._family = {self._nursery.pid}
         linux.hide_memory()
+        self._facts = self._hardware[0].describe()
+        self._warm: list[Contestant] = []
+        if "missing" not in self._facts:
+            self._warm = [self._new_contestant() for _ in range(_WARM_CONTESTANTS)]
+            self._hardware[0].start()
+
+    def describe(self) -> dict[str, Any]:
+        if "missing" in self._facts:
+            raise ProblemFault(f"{self._facts['missing']}; pass --device cpu, or another --python")
+        versions = {"python": platform.python_version(), "torch": str(torch.__version__), **_installed_languages()}
+        return self._facts | {"versions": versions | self._facts.get("versions", {})}
+
+    def peak(self) -> dict[str, Any]:
+        self._take_cores(1)
+        return measure_peak(self._hardware[0])
+
+    def open(
+        self, problem: dict[str, Any], kernels: list[dict[str, str]], building: dict[str, Any], seconds: float
+    ) -> list[dict[str, Any]]:
+        """The first of `kernels` is the reference. Returns the times of some spans with no call in them."""
+        self._kernels, self._building, self._seconds = kernels, building, seconds
+        self._cores = self._take_cores(problem["ranks"])
         # Threads that wait by spinning would compete with the next span.
         torch.set_num_threads(1)
-        for contestant in self._contestants:
-            contestant.start()
-        empty = [self._empty_span(side) for side in self._contestants[:1] for _ in range(_CALIBRATION_SPANS)]
-        return {"overheadNs": min(empty, default=0)}
+        for rank in range(1, problem["ranks"]):
+            self._hardware.append(HARDWARE[self._settings.kind](rank))
+            self._hardware[rank].start()
+        # The reference's arena holds answers, and inputs that the kernels have yet to meet.
+        self._arenas = [[Arena(hardware) for hardware in self._hardware] for _ in ("reference", "kernels")]
+        self._problem = Problem(problem, self._hardware, self._settings.memory_bytes, seconds)
+        self._oracle = Oracle(self._problem, lambda: self._admit(0), building["seed"])
+        idle = self._oracle.entrant.idle_spans()
+        self._entrants = [self._admit(index) for index in range(1, len(kernels))]
+        return [{"wallNs": span.wall_ns, "deviceNs": span.device_ns} for span in idle]
 
-    def pose(self, files: dict[str, str], shapes: list[str], model_seed: int, seconds: float) -> None:
-        self.problem = Problem(files, model_seed, seconds)
-        for shape in shapes:
-            self.problem.check_signatures(shape)
+    def visit(self, shape: str, draws: list[dict[str, Any]], turns: list[list[int]], **options: Any) -> dict[str, Any]:
+        visit = Visit(self._oracle, shape, [Draw(**draw) for draw in draws], **options)
+        return visit.play(self._entrants, turns)
 
-    def visit(
-        self,
-        shape: str,
-        draws: list[list[int]],
-        spans: list[dict[str, Any]],
-        warm_up: dict[str, Any],
-        atol: float,
-        rtol: float,
-        seconds: float,
-    ) -> list[dict[str, Any] | None]:
-        """Runs each span: one contestant on one draw, which is a batch of inputs given by their seeds."""
-        inputs = functools.cache(functools.partial(self.problem.draw, shape))
-        answer = functools.cache(lambda seed: Answer(self.problem, shape, inputs(seed), atol, rtol))
-        layouts = [lay_out([inputs(seed) for seed in seeds]) for seeds in draws]
-        warm = lay_out([inputs(seed) for seed in warm_up["seeds"]])
-        init, seed = self.problem.init_arguments(shape), self.problem.model_seed
-        order = {"shape": shape, "init": init, "seed": seed, "warm_up": warm.calls, "passes": warm_up["passes"]}
-        results: list[dict[str, Any] | None] = []
-        waiting: list[tuple[dict[str, Any], int, Attempt]] = []
+    def inspect(self, side: int, shape: str, seed: int, what: str, options: dict[str, Any]) -> dict[str, Any]:
+        entrant = self._entrants[side]
+        order = {"do": "inspect", "shape": shape, "convention": self._oracle.convention(shape), "what": what}
+        layouts = [Layout(self._problem.draw_first(shape, rank, seed), 0) for rank in range(len(self._hardware))]
+        for arena, layout in zip(entrant.arenas, layouts, strict=True):
+            arena.reserve(layout.end, 0)
+            arena.fill(layout)
+            arena.hardware.settle()
+        try:
+            reply = entrant.tell([{**order, "call": layout.arguments, "options": options} for layout in layouts])
+        except Fault as fault:
+            return {"fault": entrant.contestant.explain(fault), "printed": self.dismiss(side)}
+        return {"found": reply.get("found")}
 
-        def compare_waiting() -> None:
-            for result, seed, attempt in waiting:
-                result["differences"] += answer(seed).compare(attempt)
-            waiting.clear()
-
-        for plan in spans:
-            contestant, layout = self._contestants[plan["side"]], layouts[plan["draw"]]
-            if not contestant.is_alive:
-                results.append(None)
-                continue
-            try:
-                self._arena.fill(warm)
-                contestant.prepare({**order, "calls": layout.calls}, seconds)
-                span, attempts = self._span(contestant, layout, seconds)
-            except Fault as fault:
-                results.append({"fault": str(fault), "printed": self.dismiss(plan["side"])})
-                # If the reference fails on this input too, the problem is to blame.
-                answer(draws[plan["draw"]][0])
-                continue
-            result: dict[str, Any] = {"wallNs": span.wall_ns, "cpuNs": span.cpu_ns, "differences": []}
-            results.append(result)
-            waiting += ((result, *pair) for pair in zip(draws[plan["draw"]], attempts, strict=True))
-            if sum(leaf.nbytes for *_, attempt in waiting for leaf in attempt.outputs.values()) > _MAX_WAITING_BYTES:
-                compare_waiting()
-        compare_waiting()
-        return results
+    def restart(self) -> None:
+        """Every kernel that is still running gets new processes, and so does the reference."""
+        self._oracle.restart()
+        for side, entrant in enumerate(self._entrants):
+            if entrant.contestant.is_alive:
+                self.dismiss(side)
+                self._entrants[side] = self._admit(side + 1)
 
     def dismiss(self, side: int) -> str:
-        printed = self._contestants[side].end()
-        self._kill_strays()
-        return printed
+        return self._entrants[side].contestant.end()
 
-    def _span(self, contestant: Contestant, layout: Layout, seconds: float) -> tuple[Span, list[Attempt]]:
-        self._kill_helpers(contestant)
-        self._arena.fill(layout)
-        span = contestant.run(seconds)
-        self._kill_helpers(contestant)
-        overwritten = [self._overwritten(layout, call) for call in layout.calls]
-        return span, list(map(Attempt, contestant.read_outputs(len(layout.calls)), overwritten))
+    def close(self) -> None:
+        oracle = [self._oracle.entrant] if hasattr(self, "_oracle") else []
+        for contestant in self._warm + [entrant.contestant for entrant in oracle + self._entrants]:
+            contestant.end()
 
-    def _overwritten(self, layout: Layout, call: dict[str, Any]) -> dict[str, Any]:
-        names = self._arena.overwritten(layout, call)
-        return copy.deepcopy(self._arena.arguments({name: call[name] for name in names})) if names else {}
+    def _admit(self, index: int) -> Entrant:
+        contestant = self._warm.pop() if self._warm else self._new_contestant()
+        filename = "kernel.py" if index else "reference.py"
+        contestant.admit(filename, self._kernels[index], len(self._hardware), self._cores, **self._building)
+        return Entrant(contestant, self._arenas[index > 0], self._seconds, self._settings.memory_bytes)
 
-    def _empty_span(self, contestant: Contestant) -> int:
-        contestant.prepare({"warm_up": [], "passes": 0, "calls": []}, 60)
-        return contestant.run(60).wall_ns
+    def _new_contestant(self) -> Contestant:
+        return Contestant(self._nursery, self._settings, self._family)
 
-    def _kill_helpers(self, contestant: Contestant) -> None:
-        """A process that a kernel started would go on working, or watching, while the kernel is stopped."""
-        for helper in linux.children_of(contestant.pid):
-            linux.kill_and_wait(helper)
-        self._kill_strays()
+    def _take_cores(self, ranks: int) -> list[int]:
+        return [] if self._hardware[0].has_own_clock else linux.take_quiet_cores(self._settings.threads * ranks)
 
-    def _kill_strays(self) -> None:
-        linux.kill_children(spare={contestant.pid for contestant in self._contestants if contestant.is_alive})
 
-    def _forget_secrets(self) -> None:
-        self._channel.close()
-        for contestant in self._contestants:
-            contestant.close_in_sibling()
+def _installed_languages() -> dict[str, str]:
+    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in _KERNEL_LANGUAGES)
+    return {package.name: package.version for package in found if package}

@@ -2,13 +2,10 @@
 
 import linecache
 import os
-import random
 import sys
 import traceback
 import types
 from typing import Any
-
-import torch
 
 _DRIVER_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
@@ -23,24 +20,16 @@ def load_module(name: str, filename: str, source: str | bytes) -> types.ModuleTy
     return module
 
 
+def load_kernel(filename: str) -> types.ModuleType:
+    """From a real file, because Triton and other compilers read a function's source."""
+    with open(filename, "rb") as source:
+        return load_module(filename.removesuffix(".py"), os.path.abspath(filename), source.read())
+
+
 def require(module: types.ModuleType, name: str) -> Any:
     if not callable(getattr(module, name, None)):
         raise AttributeError(f"{os.path.basename(module.__file__ or '')} does not define {name}")
     return getattr(module, name)
-
-
-def seed_everything(seed: int) -> None:
-    random.seed(seed)
-    torch.default_generator.manual_seed(seed)
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(seed)
-
-
-def build_model(model_class: Any, arguments: dict[str, Any], seed: int) -> Any:
-    """Parameters agree between reference and kernel because both are built from the same seed."""
-    seed_everything(seed)
-    model = model_class(**arguments)
-    return model.eval() if isinstance(model, torch.nn.Module) else model
 
 
 def explain(error: BaseException) -> str:

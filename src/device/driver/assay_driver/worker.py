@@ -1,75 +1,171 @@
-"""A kernel's own process. It runs only between the referee's SIGCONT and its own SIGSTOP, and reports no times."""
+"""A kernel's own process. It runs only between the referee's SIGCONT and its own SIGSTOP."""
 
+import gc
+import importlib
 import json
 import os
 import pickle
 import signal
-import sys
+import socket
+from types import ModuleType
 from typing import Any, NoReturn
 
 import torch
+from torch.utils._pytree import tree_map_only
 
-from .arena import Arena
+from .arena import Placement, aligned
+from .formats.base import Convention, Inputs
+from .hardware import HARDWARE
 from .mailbox import Mailbox
+from .models import build_model, grad_mode, nudge_weights, weights_of
 from .outputs import flatten
-from .sources import build_model, explain, load_module, require
+from .settings import KERNEL_MEMORY_SHARE, Settings
+from .sources import explain, load_kernel
+from .subject import subject_of
 
-_HELPER_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "helper")
+_REMEMBERED_REPLIES = 64
 
 
 class Worker:
-    def __init__(self, path: str, arena: Arena, mailbox: Mailbox) -> None:
-        self._path = path
-        self._arena = arena
+    """Each public method is an order from the referee."""
+
+    def __init__(self, settings: Settings, rank: int, mailbox: Mailbox, arenas: socket.socket) -> None:
+        self._settings = settings
+        self._rank = rank
+        self._hardware = HARDWARE[settings.kind](rank)
         self._mailbox = mailbox
-        self._model_class: Any = None
+        self._arenas = arenas
+        self._module: ModuleType | None = None
         self._models: dict[str, Any] = {}
-        self._outputs: list[dict[str, torch.Tensor]] = []
+        self._outputs: dict[str, torch.Tensor] = {}
+        self._replies: dict[tuple[Any, ...], bytes] = {}
 
     def serve(self) -> NoReturn:
-        sys.path.insert(0, _HELPER_FOLDER)
-        os.chdir(os.path.dirname(self._path))
-        self._answer(b"{}")
         try:
-            while True:
-                self._run(pickle.loads(self._mailbox.take()))
+            self._stop()
+            self._hardware.start()
+            self._stop()
+            share = 1 if self._hardware.has_own_clock else KERNEL_MEMORY_SHARE
+            with self._hardware.allocation_limit(share, self._settings.memory_bytes):
+                while True:
+                    order = pickle.loads(self._mailbox.take())
+                    getattr(self, order.pop("do"))(**order)
         except BaseException as error:
-            self._answer(_encode({"error": explain(error)}))
+            self._mailbox.put(_encode({"error": explain(error)}))
         os._exit(1)
 
-    def _run(self, order: dict[str, Any]) -> None:
-        warm_up, batch = ([self._arena.arguments(call) for call in order[part]] for part in ("warm_up", "calls"))
-        model = self._model_for(order) if batch else None
-        with torch.inference_mode():
-            for _ in range(order["passes"]):
-                self._call(model, warm_up)
-            self._outputs = []
-            self._answer(b"{}")
-            # The clock runs from here to the next answer.
-            self._answer(self._call(model, batch))
+    def join(self, filename: str, ranks: int, seed: int, is_varied: bool) -> None:
+        self._filename, self._seed, self._is_varied = filename, seed, is_varied
+        torch.set_num_threads(self._settings.threads)
+        if ranks > 1:
+            os.environ.update(RANK=str(self._rank), LOCAL_RANK=str(self._rank), WORLD_SIZE=str(ranks))
+            meeting = f"file://{os.path.abspath('tmp/ranks')}"
+            torch.distributed.init_process_group(self._hardware.backend, meeting, rank=self._rank, world_size=ranks)
+        self._stop()
 
-    def _call(self, model: Any, batch: list[dict[str, Any]]) -> bytes:
-        self._outputs = []
-        # The outputs stay alive for the referee to read.
-        self._outputs = [flatten(model(**arguments)) for arguments in batch]
-        return _encode({"outputs": [[_locate(*leaf) for leaf in output.items()] for output in self._outputs]})
+    def attach(self, size: int) -> None:
+        [descriptor] = socket.recv_fds(self._arenas, 1, 1)[1]
+        self._memory = self._hardware.attach(descriptor, size)
+        self._inputs_at = range(self._memory.data_ptr(), self._memory.data_ptr() + size)
+        os.close(descriptor)
+        self._stop()
 
-    def _model_for(self, order: dict[str, Any]) -> Any:
-        if self._model_class is None:
-            with open(self._path, "rb") as source:
-                self._model_class = require(load_module("kernel", self._path, source.read()), "Model")
-        if order["shape"] not in self._models:
-            self._models[order["shape"]] = build_model(self._model_class, order["init"], order["seed"])
-        return self._models[order["shape"]]
+    def idle(self, outbox: int, count: int) -> None:
+        """Spans that call nothing, for the referee to learn what a span itself costs."""
+        self._outbox = outbox
+        result = self._memory[:1]
+        self._stop()
+        self._run([lambda: result] * count)
 
-    def _answer(self, message: bytes) -> None:
-        self._mailbox.put(message)
+    def call(
+        self, shape: str, convention: Convention, calls: list[Inputs], outbox: int, seed: int, nudge: float
+    ) -> None:
+        """The tensors of `calls` have no values yet: the referee writes each call's just before its span."""
+        self._outbox = outbox
+        model = self._nudged(convention, nudge, seed) if nudge else self._model_for(shape, convention)
+        bound = [convention.bind(model, self._arguments(call), self._hardware.device) for call in calls]
+        self._spoil_freed_memory()
+        # Dropout and the like then agree with the reference.
+        self._hardware.seed(seed)
+        self._hardware.settle()
+        with grad_mode(convention):
+            self._stop(_encode({"weights": list({str(weight.dtype) for weight in weights_of(model)})}))
+            self._run(bound)
+
+    def inspect(self, shape: str, convention: Convention, call: Inputs, what: str, options: dict[str, Any]) -> None:
+        model = self._model_for(shape, convention)
+        subject = subject_of(self._kernel(), model, convention, self._arguments(call), self._hardware)
+        look = getattr(importlib.import_module(".inspection", __package__), what)
+        self._stop(_encode({"found": look(subject, **options)}))
+
+    def _run(self, calls: list[Any]) -> None:
+        timed = self._hardware.timed
+        for call in calls:
+            # The referee's clock runs from here to the next stop. The outputs stay alive for it to read.
+            self._outputs = {}
+            result, device_ns = timed(call)
+            self._outputs = flatten(result)
+            del result
+            self._stop(self._in_place() if device_ns is None else self._through_outbox(device_ns))
+
+    def _in_place(self) -> bytes:
+        """Says where the outputs lie in this process. It is timed, and seldom changes, so it is remembered."""
+        places = tuple([self._locate(name, tensor) for name, tensor in self._outputs.items()])
+        if places not in self._replies:
+            if len(self._replies) > _REMEMBERED_REPLIES:
+                self._replies.clear()
+            self._replies[places] = _encode({"outputs": places})
+        return self._replies[places]
+
+    def _through_outbox(self, device_ns: int) -> bytes:
+        """Copies a GPU's outputs to where the referee can read them: the outbox or, when that is full, the host."""
+        places: list[tuple[Any, ...]] = []
+        start = self._outbox
+        for name, tensor in self._outputs.items():
+            is_input = tensor.data_ptr() in self._inputs_at
+            if tensor.device == self._memory.device and start + tensor.nbytes <= len(self._memory):
+                copy = self._memory[start : start + tensor.nbytes].view(tensor.dtype).view(tensor.shape).copy_(tensor)
+                places.append((name, start, tensor.dtype, tensor.shape, copy.stride(), is_input, True))
+                start = aligned(start + tensor.nbytes)
+            else:
+                self._outputs[name] = tensor.cpu()
+                places.append((*self._locate(name, self._outputs[name])[:5], is_input, False))
+        self._hardware.settle()
+        return _encode({"outputs": places, "deviceNs": device_ns})
+
+    def _locate(self, name: str, tensor: torch.Tensor) -> tuple[Any, ...]:
+        address = tensor.data_ptr()
+        return name, address, tensor.dtype, tensor.shape, tensor.stride(), address in self._inputs_at, False
+
+    def _spoil_freed_memory(self) -> None:
+        """The next outputs are likely to land there, and an element that is never written should not be right."""
+        sizes = [tensor.nbytes for tensor in self._outputs.values() if tensor.data_ptr() not in self._inputs_at]
+        self._outputs = {}
+        _ = [torch.full((size,), 0xFF, dtype=torch.uint8, device=self._hardware.device) for size in sizes]
+
+    def _arguments(self, call: Inputs) -> Inputs:
+        return tree_map_only(Placement, lambda place: place.view(self._memory), call)
+
+    def _kernel(self) -> ModuleType:
+        self._module = self._module or load_kernel(self._filename)
+        return self._module
+
+    def _model_for(self, shape: str, convention: Convention) -> Any:
+        if shape not in self._models:
+            self._models[shape] = build_model(self._kernel(), convention, self._hardware, self._seed, self._is_varied)
+            # A collection of all that the kernel has imported would otherwise land in some span.
+            gc.freeze()
+        return self._models[shape]
+
+    def _nudged(self, convention: Convention, step: float, seed: int) -> Any:
+        model = build_model(self._kernel(), convention, self._hardware, self._seed, self._is_varied)
+        nudge_weights(model, step, seed)
+        return model
+
+    def _stop(self, reply: bytes = b"{}") -> None:
+        self._mailbox.put(reply)
         signal.raise_signal(signal.SIGSTOP)
 
 
 def _encode(message: dict[str, Any]) -> bytes:
-    return json.dumps(message).encode()
-
-
-def _locate(name: str, tensor: torch.Tensor) -> tuple[Any, ...]:
-    return name, tensor.data_ptr(), str(tensor.dtype), tensor.shape, tensor.stride()
+    return json.dumps(message, default=str).encode()

@@ -1,0 +1,60 @@
+import { randomInt } from 'node:crypto';
+import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { digestOf } from '../system/digest.ts';
+import { cachePath } from '../system/paths.ts';
+import { type Bench, type BenchSetup, Inspected, Timed, Visited } from './bench.ts';
+import type { DeviceFacts } from './device.ts';
+import type { ForkServer } from './fork-server.ts';
+
+const KEPT_COMPILE_CACHES = 256;
+
+/** Hands a job to the waiting referee. Sources go through files in `folder`. */
+export async function openLocalBench(
+  server: ForkServer,
+  facts: DeviceFacts,
+  { problem: { format, files, attachments, ranks }, modelSeed, isVaried, seconds, ...setup }: BenchSetup,
+  folder: string,
+): Promise<Bench> {
+  await pruneCompileCaches();
+  const stage = async (source: Uint8Array | string, index: number): Promise<object> => {
+    await writeFile(join(folder, String(index)), source);
+    // The reference has a cache of its own, out of reach of a kernel with the same bytes.
+    return {
+      source: join(folder, String(index)),
+      cache: cachePath('compiled', digestOf(source) + (index ? '' : '-r')),
+    };
+  };
+  const kernels = await Promise.all([files['reference.py'] ?? '', ...setup.kernels].map(stage));
+  const job = { problem: { format, files, attachments, ranks }, building: { seed: modelSeed, is_varied: isVaried } };
+  return {
+    facts,
+    idle: await server.request('open', { ...job, kernels, seconds }, z.array(Timed)),
+    visit: (visit) => server.request('visit', visit, Visited),
+    inspect: (side, shape, what, options) =>
+      server.request('inspect', { side, shape, what, options, seed: randomInt(2 ** 32) }, Inspected),
+    restart: () =>
+      server.request(
+        'restart',
+        {},
+        z.null().transform(() => {}),
+      ),
+    dismiss: (side) => server.request('dismiss', { side }, z.string()),
+  };
+}
+
+/** When there are too many, the half that was used longest ago goes. */
+async function pruneCompileCaches(): Promise<void> {
+  await mkdir(cachePath('compiled'), { recursive: true });
+  const folders = (await readdir(cachePath('compiled'))).map((name) => cachePath('compiled', name));
+  if (folders.length <= KEPT_COMPILE_CACHES) return;
+  const usedAt = (folder: string): Promise<number> =>
+    stat(folder).then(
+      ({ ctimeMs }) => ctimeMs,
+      () => 0,
+    );
+  const dated = await Promise.all(folders.map(async (folder) => ({ folder, at: await usedAt(folder) })));
+  const stale = dated.sort((a, b) => b.at - a.at).slice(KEPT_COMPILE_CACHES / 2);
+  await Promise.allSettled(stale.map(({ folder }) => rm(folder, { recursive: true, force: true })));
+}

@@ -1,0 +1,72 @@
+// What is known about one kernel in a contest. Times are in nanoseconds.
+import type { Difference } from '../../device/bench.ts';
+import type { Diagnostic, Latency } from '../results.ts';
+import { geometricMean, mean, median, rounded } from '../statistics.ts';
+import { relativeL2Of } from './judge.ts';
+
+export type Timings = {
+  /** The timed calls of each round. */
+  rounds: number[][];
+  /** Every span of those rounds, timed or not, by the referee's own clock. */
+  spans: number[];
+};
+
+export type Side = {
+  index: number;
+  failure: Diagnostic | null;
+  /** The worst among its calls on the problem's own inputs. */
+  errors: { relativeL2: number; maxAbs: number; maxRel: number };
+  /** By shape. */
+  timings: Map<string, Timings>;
+};
+
+export function newSide(index: number, shapes: string[]): Side {
+  return { index, failure: null, errors: { relativeL2: 0, maxAbs: 0, maxRel: 0 }, timings: noTimings(shapes) };
+}
+
+export function noTimings(shapes: string[]): Side['timings'] {
+  return new Map(shapes.map((shape) => [shape, { rounds: [], spans: [] }]));
+}
+
+export function standing(sides: Side[]): Side[] {
+  return sides.filter(({ failure }) => !failure);
+}
+
+export function noteErrors({ errors }: Side, difference: Difference): void {
+  if ('unlike' in difference || !difference.spread) return;
+  errors.relativeL2 = Math.max(errors.relativeL2, relativeL2Of(difference));
+  errors.maxAbs = Math.max(errors.maxAbs, difference.spread.maxAbs);
+  errors.maxRel = Math.max(errors.maxRel, difference.spread.maxRel);
+}
+
+/** A round's time on one shape. Noise only ever adds, so the fastest call counts. */
+export const roundTime = (calls: number[]): number => Math.min(...calls);
+
+/** For each round, the log of the side's time, averaged over shapes. */
+export function logTimes({ timings }: Side): number[] {
+  const byShape = [...timings.values()].map(({ rounds }) => rounds);
+  const count = Math.min(...byShape.map(({ length }) => length));
+  return Array.from({ length: count }, (_, at) => mean(byShape.map((rounds) => Math.log(roundTime(rounds[at] ?? [])))));
+}
+
+export function latencyOf(side: Side): Latency {
+  if (side.failure || !logTimes(side).length) return summarise([]);
+  return summarise([...side.timings].map(([shape, { rounds }]) => [shape, median(rounds.map(roundTime)) / 1_000]));
+}
+
+/** Each shape's median over several measurements. */
+export function medianLatency(latencies: Latency[]): Latency {
+  const shapes = Object.keys(latencies.at(-1)?.latency_us_by_shape ?? {});
+  return summarise(
+    shapes.map((shape) => [shape, median(latencies.map((one) => one.latency_us_by_shape[shape] ?? NaN))]),
+  );
+}
+
+function summarise(byShape: [string, number][]): Latency {
+  const times = byShape.map(([, time]) => time);
+  return {
+    latency_us_geomean: times.length ? rounded(geometricMean(times)) : null,
+    latency_us_arith_mean: times.length ? rounded(mean(times)) : null,
+    latency_us_by_shape: Object.fromEntries(byShape.map(([shape, time]) => [shape, rounded(time)])),
+  };
+}
