@@ -13,11 +13,11 @@ import { ToolRuntime } from '../../src/tools/tool-runtime.ts';
 import { openBus } from '../support/cluster.ts';
 import { RECORD } from '../support/findings.ts';
 import { tempFolder, writeFiles } from '../support/folders.ts';
-import { POLICY, startJudging } from '../support/judging.ts';
-import { kernel, PROBLEM, TWO_SHAPES, taking } from '../support/problems.ts';
+import { startJudging } from '../support/judging.ts';
+import { kernel, TWO_SHAPES, taking } from '../support/problems.ts';
 import { python, silent } from '../support/programs.ts';
 
-const { referee } = startJudging();
+const { referee, rulesOf } = startJudging();
 const INCUMBENT = Buffer.from(taking(900));
 const RESERVED = { 'tools/sandbox.py': launcherSource() };
 
@@ -27,22 +27,15 @@ async function session() {
   onTestFinished(() => runtime.close());
   const drafts = tempFolder();
   const draft = await Draft.open(drafts, 'e1', INCUMBENT, RESERVED);
-  const problem = { name: 'p', files: { ...PROBLEM, 'shapes.json': TWO_SHAPES }, shapes: ['a', 'b'] };
+  const rules = await rulesOf({ files: { 'shapes.json': TWO_SHAPES } });
   const episode = { held: null };
   const incumbent = await records.addKernel(INCUMBENT);
   const capability = runtime.grant({
     draft,
     incumbent,
-    shapes: problem.shapes,
+    shapes: rules.problem.shapes,
     async measure(task) {
-      const job = {
-        id: newRecordId(),
-        task,
-        problem,
-        policy: POLICY,
-        kernels: records,
-        signal: new AbortController().signal,
-      };
+      const job = { id: newRecordId(), task, kernels: records, ...rules };
       return (await records.save(await referee.measure(job))).envelope;
     },
     heldReport: async () => episode.held,
