@@ -1,16 +1,16 @@
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { basename, join, resolve } from 'node:path';
-import { z } from 'zod';
+import { join } from 'node:path';
 import type { PosedProblem } from '../device/device.ts';
 import { InputError } from '../system/errors.ts';
-import { decodeText, parseJson, readInputFile } from '../system/files.ts';
+import { decodeText, readInputFile } from '../system/files.ts';
+import { atrex } from './formats/atrex.ts';
+import type { Format, Overrides } from './formats/format.ts';
+import { kernelBench } from './formats/kernelbench.ts';
+import { sol } from './formats/sol.ts';
+import { readSolution, writeSolution } from './formats/sol-solution.ts';
 
-const FILES = ['reference.py', 'input.py', 'shapes.json'] as const;
-
-const Arguments = z.record(z.string(), z.unknown());
-const Shapes = z
-  .record(z.string(), z.object({ init_kwargs: Arguments.nullish(), input_kwargs: Arguments }))
-  .refine((shapes) => Object.keys(shapes).length > 0, 'it holds no shapes');
+export { selectShapes } from './formats/format.ts';
 
 /** An element matches within `atol + rtol * |expected|`. */
 export type Tolerance = {
@@ -37,36 +37,30 @@ export type Problem = PosedProblem & {
   rooflines: Record<string, Roofline>;
 };
 
-const TOLERANCE: Tolerance = { atol: 0.01, rtol: 0.05, halfPrecision: null, matchedRatio: 1, errorCap: null };
+const FORMATS: Record<Problem['format'], Format> = { atrex, sol, kernelbench: kernelBench };
 
-/** Reads an Atrex-Bench operator folder, narrowed to `shapeIds` if there are any. */
-export async function loadProblem(folder: string, shapeIds: string[] = []): Promise<Problem> {
-  const found = await stat(folder).catch(() => null);
-  if (!found) throw new InputError(`the problem folder ${folder} does not exist`);
-  if (!found.isDirectory()) throw new InputError(`${folder} is not a folder with ${FILES.join(', ')}`);
+const EXPECTED =
+  'an Atrex-Bench folder (reference.py, input.py, shapes.json), a SOL-ExecBench folder (definition.json, workload.jsonl) or a KernelBench .py file';
 
-  const files: Problem['files'] = {};
-  for (const name of FILES) files[name] = decodeText(await readInputFile(join(folder, name), "the problem's file"));
-  const problem = withShapes(basename(resolve(folder)), files, join(folder, 'shapes.json'));
-  return { ...problem, shapes: selectShapes(problem.shapes, shapeIds) };
+/** Reads a problem of any format, narrowed to `shapeIds` if there are any. */
+export async function loadProblem(path: string, shapeIds: string[] = []): Promise<Problem> {
+  return (await formatAt(path)).load(path, shapeIds);
 }
 
-/** The same problem with an Agent's own input generator or shapes, given as text. */
-export function withOverrides(problem: Problem, { input, shapes }: { input?: string; shapes?: string }): Problem {
-  const files = { ...problem.files, ...(input && { 'input.py': input }), ...(shapes && { 'shapes.json': shapes }) };
-  return shapes ? withShapes(problem.name, files, 'the shapes') : { ...problem, files };
-}
-
-function withShapes(name: string, files: Problem['files'], where: string): Problem {
-  const shapes = Object.keys(parseJson(files['shapes.json'] ?? '', where, Shapes));
-  const tolerances = Object.fromEntries(shapes.map((shape) => [shape, TOLERANCE]));
-  return { format: 'atrex', name, files, attachments: {}, ranks: 1, shapes, tolerances, rooflines: {} };
-}
-
-export function selectShapes(known: string[], wanted: string[]): string[] {
-  const unknown = wanted.find((id) => !known.includes(id));
-  if (unknown !== undefined) throw new InputError(`there is no shape "${unknown}"; the ids are ${known.join(', ')}`);
-  return wanted.length ? known.filter((id) => wanted.includes(id)) : known;
+/** A folder that has only some of a format's files goes to that format, which names the one that is missing. */
+async function formatAt(path: string): Promise<Format> {
+  const found = await stat(path).catch(() => null);
+  if (!found) throw new InputError(`the problem file or folder ${path} does not exist`);
+  if (!found.isDirectory()) {
+    if (path.endsWith('.py')) return kernelBench;
+    throw new InputError(`${path} is not ${EXPECTED}`);
+  }
+  const has = (name: string): boolean => existsSync(join(path, name));
+  if (has('definition.json') && has('workload.jsonl')) return sol;
+  if (has('shapes.json') || has('input.py')) return atrex;
+  if (has('definition.json') || has('workload.jsonl')) return sol;
+  if (has('reference.py')) return atrex;
+  throw new InputError(`${join(path, 'reference.py')} does not exist, nor does definition.json. Name ${EXPECTED}`);
 }
 
 /** The reference, as a kernel. */
@@ -74,20 +68,31 @@ export function referenceOf(problem: Problem): Uint8Array {
   return Buffer.from(problem.files['reference.py'] ?? '');
 }
 
+/** `path` may be "reference", a Python file or, for a SOL problem, a solution.json. The result is one Python file. */
 export async function readKernel(path: string, problem: Problem): Promise<Uint8Array> {
-  return path === 'reference' ? referenceOf(problem) : readInputFile(path, 'the kernel');
+  if (path === 'reference') return referenceOf(problem);
+  if (!path.endsWith('.json')) return readInputFile(path, 'the kernel');
+  if (problem.format === 'sol') return Buffer.from(await readSolution(path, problem));
+  throw new InputError(`the kernel ${path} must be a Python file: only SOL-ExecBench problems take a solution.json`);
 }
 
-/** Files that go beside a promoted kernel so that its own benchmark can take it. */
+/** The same problem with an Agent's own input generator or shapes, given as text. */
+export function withOverrides(problem: Problem, overrides: Overrides): Problem {
+  if (overrides.input === undefined && overrides.shapes === undefined) return problem;
+  // The authors counted the work for their own inputs.
+  return { ...FORMATS[problem.format].withOverrides(problem, overrides), rooflines: {} };
+}
+
+/** Files that go beside a promoted kernel so that its own benchmark can take it: solution.json for SOL. */
 export function exportsOf(
-  _problem: Problem,
-  _kernel: Uint8Array,
-  _helpers: Record<string, string>,
+  problem: Problem,
+  kernel: Uint8Array,
+  helpers: Record<string, string>,
 ): Record<string, string> {
-  return {};
+  return problem.format === 'sol' ? { 'solution.json': writeSolution(problem, decodeText(kernel), helpers) } : {};
 }
 
 /** For an Agent's manual: what kernel.py must define. */
-export function conventionOf(_problem: Problem): string {
-  return "It defines `class Model` with the reference's constructor and `forward` keywords.";
+export function conventionOf(problem: Problem): string {
+  return FORMATS[problem.format].convention(problem);
 }

@@ -1,0 +1,48 @@
+"""A SOL-ExecBench solution as one file. Its sources, at the end, are unpacked and built when it is imported."""
+
+import atexit
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+
+def load_solution(solution: dict[str, Any]) -> Any:
+    folder = Path(tempfile.mkdtemp(prefix="solution-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for path, lines in solution["sources"].items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text("\n".join(lines), encoding="utf-8")
+    path, function = solution["entry_point"].split("::")
+    load = _import if path.endswith(".py") else _compile
+    return getattr(load(solution, folder, Path(path)), function)
+
+
+def _import(solution: dict[str, Any], folder: Path, entry: Path) -> Any:
+    sys.path.insert(0, str(folder))
+    # One of the sources may have the same name as this file.
+    for path in solution["sources"]:
+        if path.endswith(".py"):
+            sys.modules.pop(Path(path).parts[0].removesuffix(".py"), None)
+    return importlib.import_module(".".join(entry.with_suffix("").parts))
+
+
+def _compile(solution: dict[str, Any], folder: Path, entry: Path) -> Any:
+    from torch.utils import cpp_extension
+
+    # Files in other folders are there to be included.
+    paths = [path for path in map(Path, solution["sources"]) if path.parent in (Path(), entry.parent)]
+    cutlass = os.environ.get("CUTLASS_DIR", "/usr/local/cutlass")
+    options = solution["compile_options"]
+    return cpp_extension.load(
+        name="benchmark_kernel",  # Solutions may write it out in PYBIND11_MODULE.
+        sources=[str(folder / path) for path in paths if path.suffix in (".cu", ".cpp", ".cc", ".cxx", ".c")],
+        extra_cflags=options["cflags"],
+        extra_cuda_cflags=options["cuda_cflags"],
+        extra_ldflags=options["ld_flags"],
+        extra_include_paths=[str(folder), f"{cutlass}/include", f"{cutlass}/tools/util/include"],
+        build_directory=str(folder),
+    )
