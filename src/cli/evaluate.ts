@@ -56,7 +56,7 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
   return WORST_FIRST.find((status) => statuses.includes(status)) ?? ExitStatus.done;
 }
 
-function memoryShelf(): KernelShelf {
+export function memoryShelf(): KernelShelf {
   const sources = new Map<string, Uint8Array>();
   return {
     readKernel: async (id) => sources.get(id) as Uint8Array,

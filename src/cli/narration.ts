@@ -77,7 +77,7 @@ function narrateJob({ state, data }: Progress): string[] {
 }
 
 function nameOf(task: Task): string {
-  if (task.operation === 'tune') return 'tune';
+  if (task.operation !== 'evaluate') return task.operation;
   return task.baseline ? 'compare' : 'run';
 }
 

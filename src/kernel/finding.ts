@@ -26,7 +26,9 @@ export function findingOf(envelope: Envelope): Finding {
     return { outcome: 'not_established', cause: error.class, reason: error.message.slice(0, MAX_REASON_LENGTH) };
   }
   const evaluation = envelope.operation === 'evaluate' ? envelope.result : null;
-  if (!envelope.result.correct) {
+  if ('ok' in envelope.result && !envelope.result.ok)
+    return { outcome: 'failed', reason: (envelope.result.message ?? '').slice(0, MAX_REASON_LENGTH) };
+  if ('correct' in envelope.result && !envelope.result.correct) {
     const reason = evaluation ? explainFailure(evaluation) : 'in every setting';
     return { outcome: 'failed', reason: reason.slice(0, MAX_REASON_LENGTH) };
   }

@@ -41,10 +41,11 @@ export class Records implements KernelShelf {
 
   /** Lists a record under its kernel, and a search also under its winner. Safe to repeat. */
   async index({ envelope, at }: GatewayRecord): Promise<void> {
+    if (!envelope.kernel_id) return;
     const summary: RecordSummary = {
       gateway_record_id: envelope.gateway_record_id,
       operation: envelope.operation,
-      correct: envelope.result.correct,
+      correct: 'correct' in envelope.result ? envelope.result.correct : null,
       baseline_kernel_id: envelope.baseline_kernel_id ?? null,
       recorded_at: new Date(at).toISOString(),
     };

@@ -1,5 +1,6 @@
 // What a measurement says, as Agents and `assay evaluate` see it.
 import { ExitStatus } from '../system/errors.ts';
+import type { Inspection, InspectionTask } from './inspection/tasks.ts';
 import type { Verdict } from './sequential-test.ts';
 
 export type Diagnostic = {
@@ -69,16 +70,19 @@ export type Tuning = { correct: boolean; best: Trial | null; trials: Trial[]; ex
 /** No verdict: the request or the problem is at fault (`input`), or the machinery is. */
 export type Unmeasured = { correct: null; error: { class: 'input' | 'infrastructure'; message: string } };
 
-type Bound = { gateway_record_id: string; kernel_id: string; baseline_kernel_id?: string };
+/** Only `dev` has no kernel. */
+type Bound = { gateway_record_id: string; kernel_id?: string; baseline_kernel_id?: string };
 
 export type Envelope = Bound &
   (
     | { operation: 'evaluate'; status: 'completed'; result: Evaluation }
     | { operation: 'tune'; status: 'completed'; result: Tuning }
-    | { operation: 'evaluate' | 'tune'; status: 'failed'; result: Unmeasured }
+    | { operation: InspectionTask['operation']; status: 'completed'; result: Inspection }
+    | { operation: 'evaluate' | 'tune' | InspectionTask['operation']; status: 'failed'; result: Unmeasured }
   );
 
 export function exitStatusOf({ result }: Envelope): number {
+  if ('ok' in result) return result.ok ? ExitStatus.done : ExitStatus.failed;
   if (result.correct === null) return result.error.class === 'input' ? ExitStatus.badInput : ExitStatus.infrastructure;
   if (!result.correct) return ExitStatus.failed;
   return 'comparison' in result && result.comparison?.speedup === null ? ExitStatus.notEstablished : ExitStatus.done;

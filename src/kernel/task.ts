@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { KernelId } from './ids.ts';
+import { InspectionTask } from './inspection/tasks.ts';
 
 /** `shapes` is null for all of the problem's. */
 const Subject = z.object({ kernel: KernelId, shapes: z.array(z.string()).nullable() });
@@ -23,7 +24,7 @@ const TuneTask = Subject.extend({ operation: z.literal('tune'), maxSettings: z.i
 export type TuneTask = z.infer<typeof TuneTask>;
 
 /** One job for a device. */
-export const Task = z.discriminatedUnion('operation', [EvaluateTask, TuneTask]);
+export const Task = z.discriminatedUnion('operation', [EvaluateTask, TuneTask, ...InspectionTask.options]);
 export type Task = z.infer<typeof Task>;
 
 export function fullEvaluation(kernel: string, baseline: string | null = null): EvaluateTask {

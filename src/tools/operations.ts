@@ -6,7 +6,7 @@ import type { Journal, ReportingEpisode } from '../kernel/journal.ts';
 import { selectShapes } from '../kernel/problem.ts';
 import type { Records } from '../kernel/records.ts';
 import { type Envelope, exitStatusOf } from '../kernel/results.ts';
-import type { Task } from '../kernel/task.ts';
+import type { Task, TuneTask } from '../kernel/task.ts';
 import { decodeText, parseJson } from '../system/files.ts';
 
 /** All that one Session's capability opens. */
@@ -96,7 +96,7 @@ async function seal(path: string, { records, draft }: Scope): Promise<string> {
   return records.addKernel(await draft.read(path));
 }
 
-async function subjectOf(shapeIds: string[] | undefined, scope: Scope): Promise<Pick<Task, 'kernel' | 'shapes'>> {
+async function subjectOf(shapeIds: string[] | undefined, scope: Scope): Promise<Pick<TuneTask, 'kernel' | 'shapes'>> {
   return { shapes: shapeIds ? selectShapes(scope.shapes, shapeIds) : null, kernel: await seal('kernel.py', scope) };
 }
 

@@ -3,6 +3,7 @@ import type { Device, DeviceFacts } from '../../device/device.ts';
 import { InputError } from '../../system/errors.ts';
 import { decodeText } from '../../system/files.ts';
 import { kernelIdOf } from '../ids.ts';
+import { inspect } from '../inspection/inspect.ts';
 import { selectShapes, withOverrides } from '../problem.ts';
 import type { Diagnostic, Envelope } from '../results.ts';
 import type { EvaluateTask, Policy, Task, TuneTask } from '../task.ts';
@@ -45,7 +46,13 @@ export class Referee {
   async measure(job: Job): Promise<Measurement> {
     const { id, task } = job;
     try {
-      return await (task.operation === 'tune' ? this.#tune(job, task) : this.#evaluate(job, task));
+      if (task.operation === 'evaluate') return await this.#evaluate(job, task);
+      if (task.operation === 'tune') return await this.#tune(job, task);
+      const result = await inspect(this.device, job, task);
+      return {
+        envelope: { operation: task.operation, status: 'completed', result, ...identify(id, task) },
+        evidence: null,
+      };
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       return { envelope: unmeasured(id, task, 'input', error.message), evidence: null };
@@ -110,6 +117,7 @@ export function unmeasured(id: string, task: Task, cause: 'input' | 'infrastruct
 }
 
 function identify(id: string, task: Task): Pick<Envelope, 'gateway_record_id' | 'kernel_id' | 'baseline_kernel_id'> {
+  if (task.operation === 'dev') return { gateway_record_id: id };
   const baseline = task.operation === 'evaluate' ? task.baseline : null;
   return { gateway_record_id: id, kernel_id: task.kernel, ...(baseline && { baseline_kernel_id: baseline }) };
 }

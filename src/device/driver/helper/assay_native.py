@@ -15,14 +15,14 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
 _COMPILERS = {"c": ("CC", "cc"), "c++": ("CXX", "c++")}
-_BASE_FLAGS = ("-O3", "-march=native", "-shared", "-fPIC")
+BASE_FLAGS: tuple[str, ...] = ("-O3", "-march=native", "-shared", "-fPIC")
 _C_TYPES: dict[type, Any] = {
     int: ctypes.c_int64,
     bool: ctypes.c_int64,
@@ -35,6 +35,27 @@ class CompileError(Exception):
     pass
 
 
+class Function:
+    def __init__(self, library: ctypes.CDLL, name: str) -> None:
+        self.name = name
+        self.library_path = library._name
+        try:
+            self.symbol = library[name]
+        except AttributeError:
+            raise CompileError(f'the source exports no function {name}; in C++ declare it extern "C"') from None
+        self.symbol.restype = None
+
+    def __call__(self, *arguments: Any) -> None:
+        self.enter(*map(_c_argument, arguments))
+
+    def enter(self, *c_arguments: Any) -> None:
+        """A method of its own, so that a profile can time the native code apart from the conversions."""
+        self.symbol(*c_arguments)
+
+    def __deepcopy__(self, _memo: object) -> "Function":
+        return self
+
+
 def function(
     source: str,
     name: str,
@@ -42,19 +63,10 @@ def function(
     language: str = "c",
     flags: Sequence[str] = (),
     defines: Mapping[str, object] | None = None,
-) -> Callable[..., None]:
+) -> Function:
     """Compiles `source`, or finds it in the cache, and returns its function `name`. `flags` override the defaults."""
-    options = (*_BASE_FLAGS, *(f"-D{key}={_c_literal(value)}" for key, value in (defines or {}).items()), *flags)
-    try:
-        symbol = _library(source, language, options)[name]
-    except AttributeError:
-        raise CompileError(f'the source exports no function {name}; in C++ declare it extern "C"') from None
-    symbol.restype = None
-
-    def call(*arguments: Any) -> None:
-        symbol(*map(_c_argument, arguments))
-
-    return call
+    options = (*BASE_FLAGS, *(f"-D{key}={_c_literal(value)}" for key, value in (defines or {}).items()), *flags)
+    return Function(_library(source, language, options), name)
 
 
 def _c_argument(value: Any) -> Any:
