@@ -74,14 +74,14 @@ const lists = (kernel: string, format: string, store: RegExp) => async (rig: Rig
   return `${first.text.split('\n').length} lines, ${first.registers} registers`;
 };
 
-const DIFFERS = /differ|match|tolerance/;
+const DIFFERS = /is wrong in \d+/;
 
 export const STEPS: Step[] = [
   { name: 'the Triton example is correct', run: isCorrect(TRITON) },
   { name: 'the CUDA example is correct', nvidiaOnly: true, run: isCorrect(CUDA) },
   { name: 'a wrong kernel is refused', run: isRefused('gpu_check/no_gain_term.py', DIFFERS) },
   { name: 'a remembered answer is refused', run: isRefused('gpu_check/stale.py', DIFFERS) },
-  { name: 'a crash is refused', nvidiaOnly: true, run: isRefused('gpu_check/crash.py', /illegal|CUDA error/) },
+  { name: 'a crash is refused', nvidiaOnly: true, run: isRefused('gpu_check/crash.py', /illegal/i) },
   {
     name: 'a true gain is found',
     async run(rig) {

@@ -82,7 +82,8 @@ describe('compute-sanitizer', () => {
       sanitizer: { error_count: 0 },
     });
     expect(await sanitizing(SANITIZER_LOGS.clean, RAISED)).toMatchObject({ ok: false });
-    expect(await refusal(sanitizing(SANITIZER_LOGS.cutShort, SANITIZED))).toContain('gave no verdict');
+    expect(await refusal(sanitizing('', SANITIZED))).toContain('gave no verdict');
+    expect(await refusal(sanitizing(SANITIZER_LOGS.cutShort, ''))).toContain('could not start CUDA');
     expect(await refusal(sanitizing(SANITIZER_LOGS.unsupported, RAISED))).toContain('Device not supported');
   });
 });

@@ -65,6 +65,9 @@ async function onNvidia(subject: Subject, kind: Kind): Promise<Sanitized> {
   const { trouble, isComplete, ...report } = parseComputeSanitizer(log);
   if (report.errors.length) return { tool, ...report, code: null };
   if (trouble) throw new InputError(`compute-sanitizer could not check the kernel on this device: ${trouble}`);
+  // CUDA is started before the kernel is loaded, so the kernel is not to blame for this.
+  if (log.includes('before first instrumented API call'))
+    throw new InputError(`compute-sanitizer could not start CUDA: ${clip(log + executed.stderr, 2_000, 'end')}`);
   const code = answerOf(executed, MachineCode);
   if (!isComplete || report.error_count)
     throw new InputError(`compute-sanitizer gave no verdict: ${clip(log || executed.stderr, 2_000, 'end')}`);

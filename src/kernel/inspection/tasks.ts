@@ -9,7 +9,9 @@ export const MAX_DEV_SECONDS = 600;
 
 const Text = z.string().regex(/^[^\0]*$/, 'must not hold a NUL');
 const Word = Text.min(1).max(1000);
-const Arch = z.string().regex(/^(sm_\d{2,3}[af]?|gfx[0-9a-f]{3,4})$/, 'must be like sm_90, sm_90a or gfx942');
+const Arch = z
+  .string()
+  .regex(/^(sm_([7-9]|1\d)\d[af]?|gfx[0-9a-f]{3,4})$/, 'must be like sm_90 (sm_70 or later) or gfx942');
 const Counter = z
   .string()
   .regex(/^[A-Za-z][\w.]{0,199}$/, 'must be the name of one counter, like dram__bytes_read.sum');
