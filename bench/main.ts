@@ -1,15 +1,21 @@
 // npm run bench [-- NAME...]
 import { availableParallelism, cpus } from 'node:os';
 import { dismissGuardian } from '../src/system/guardian.ts';
+import { errorRates } from './error-rates.ts';
 import type { Figure } from './figure.ts';
 import { roundTrip } from './round-trip.ts';
 import { startUp } from './start-up.ts';
 import { transitions } from './transitions.ts';
+import { trust } from './trust.ts';
+import { verdict } from './verdict.ts';
 
 const BENCHMARKS: Record<string, () => Promise<Figure[]>> = {
   transitions,
   'round-trip': roundTrip,
   'start-up': startUp,
+  verdict,
+  trust,
+  'error-rates': errorRates,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

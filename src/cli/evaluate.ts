@@ -1,7 +1,7 @@
 import { LocalDevice } from '../device/local-device.ts';
-import { kernelIdOf, newRecordId } from '../kernel/ids.ts';
+import { newRecordId } from '../kernel/ids.ts';
 import { loadProblem, readKernel, selectShapes } from '../kernel/problem.ts';
-import type { KernelShelf } from '../kernel/referee/job.ts';
+import { memoryShelf } from '../kernel/referee/job.ts';
 import { Referee, unmeasured } from '../kernel/referee/referee.ts';
 import { type Envelope, type Evaluation, exitStatusOf, explainFailure } from '../kernel/results.ts';
 import { fullEvaluation } from '../kernel/task.ts';
@@ -54,17 +54,6 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
     await device.close();
   }
   return WORST_FIRST.find((status) => statuses.includes(status)) ?? ExitStatus.done;
-}
-
-export function memoryShelf(): KernelShelf {
-  const sources = new Map<string, Uint8Array>();
-  return {
-    readKernel: async (id) => sources.get(id) as Uint8Array,
-    async addKernel(source) {
-      sources.set(kernelIdOf(source), source);
-      return kernelIdOf(source);
-    },
-  };
 }
 
 function describe(path: string, envelope: Envelope): string {

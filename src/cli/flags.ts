@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { DeviceFacts } from '../device/device.ts';
 import { probeDeviceKind } from '../device/environment.ts';
-import type { Policy } from '../kernel/task.ts';
+import { DEFAULT_POLICY, type Policy } from '../kernel/policy.ts';
 
 export function integer(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   const range = max === Number.MAX_SAFE_INTEGER ? `${min} or more` : `from ${min} to ${max}`;
@@ -52,9 +52,19 @@ export function withRefereeFlags(command: Command): Command {
     .option('--atol <x>', "absolute tolerance (default: the problem's)", tolerance)
     .option('--rtol <x>', "relative tolerance (default: the problem's)", tolerance)
     .option('--no-varied-inputs', "check kernels on the problem's own kind of values only")
-    .option('--min-improvement-pct <x>', 'margin by which a kernel must be faster', percentage, 1)
-    .option('--verify-repeats <n>', 'least number of rounds in a comparison', integer(1, 200), 2)
-    .option('--verify-run-timeout <seconds>', 'limit on loading a kernel and on each call', seconds, 300)
+    .option(
+      '--min-improvement-pct <x>',
+      'margin by which a kernel must be faster',
+      percentage,
+      DEFAULT_POLICY.minImprovementPct,
+    )
+    .option('--verify-repeats <n>', 'least number of rounds in a comparison', integer(1, 200), DEFAULT_POLICY.minRounds)
+    .option(
+      '--verify-run-timeout <seconds>',
+      'limit on loading a kernel and on each call',
+      seconds,
+      DEFAULT_POLICY.timeoutSeconds,
+    )
     .option('--python <path>', 'a Python that has PyTorch')
     .option('--json', 'print results as JSON, one object a line');
 }

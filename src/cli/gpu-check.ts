@@ -5,6 +5,7 @@ import { inspect } from '../kernel/inspection/inspect.ts';
 import { vendorOf } from '../kernel/inspection/subject.ts';
 import { InspectionTask } from '../kernel/inspection/tasks.ts';
 import { loadProblem, readKernel } from '../kernel/problem.ts';
+import { memoryShelf } from '../kernel/referee/job.ts';
 import { Referee } from '../kernel/referee/referee.ts';
 import type { Evaluation } from '../kernel/results.ts';
 import { fullEvaluation } from '../kernel/task.ts';
@@ -12,7 +13,6 @@ import { ExitStatus, InputError } from '../system/errors.ts';
 import { packagePath } from '../system/paths.ts';
 import { supplyPython } from '../system/setup/python.ts';
 import { requireLinux } from '../system/setup/system-tools.ts';
-import { memoryShelf } from './evaluate.ts';
 import { attempt, type Outcome, type Rig, STEPS } from './gpu-check-steps.ts';
 import { print, printJson, tell } from './terminal.ts';
 

@@ -1,8 +1,8 @@
 import type { Store } from '../bus/store.ts';
 import type { DeviceFacts } from '../device/device.ts';
 import { InputError } from '../system/errors.ts';
+import type { Policy } from './policy.ts';
 import type { Problem } from './problem.ts';
-import type { Policy } from './task.ts';
 
 /** What a campaign is. It is stored at the start and never changes; only its limits may. */
 export type Campaign = {

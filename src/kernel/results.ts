@@ -43,6 +43,8 @@ export type Evaluation = Latency &
     correct: boolean;
     correctness: {
       status: 'PASS' | 'FAIL';
+      /** How many were checked, over all shapes. */
+      calls: number;
       rel_err: number | null;
       max_abs_err: number | null;
       max_rel_err: number | null;

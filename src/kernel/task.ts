@@ -30,16 +30,3 @@ export type Task = z.infer<typeof Task>;
 export function fullEvaluation(kernel: string, baseline: string | null = null): EvaluateTask {
   return { operation: 'evaluate', kernel, baseline, shapes: null, mode: 'full' };
 }
-
-/** How kernels are judged. A campaign keeps one policy from start to end. */
-export type Policy = {
-  /** Null for the problem's own. */
-  atol: number | null;
-  rtol: number | null;
-  /** Whether kernels also meet inputs of other signs and sizes, and parameters other than ones and zeros. */
-  varyInputs: boolean;
-  minImprovementPct: number;
-  minRounds: number;
-  /** The limit on loading a kernel, and on each of its calls. */
-  timeoutSeconds: number;
-};

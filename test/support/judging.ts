@@ -1,20 +1,14 @@
 import { afterAll } from 'vitest';
 import { LocalDevice } from '../../src/device/local-device.ts';
 import { kernelIdOf } from '../../src/kernel/ids.ts';
+import { DEFAULT_POLICY } from '../../src/kernel/policy.ts';
 import { loadProblem } from '../../src/kernel/problem.ts';
 import { Referee } from '../../src/kernel/referee/referee.ts';
 import { tempFolder } from './folders.ts';
 import { PROBLEM } from './problems.ts';
 import { python } from './programs.ts';
 
-export const POLICY = {
-  atol: null,
-  rtol: null,
-  varyInputs: true,
-  minImprovementPct: 1,
-  minRounds: 2,
-  timeoutSeconds: 60,
-};
+export const POLICY = { ...DEFAULT_POLICY, timeoutSeconds: 60 };
 
 /** One warm referee for a whole test file. */
 export function startJudging(options = {}) {

@@ -1,7 +1,7 @@
+import type { Policy } from '../policy.ts';
 import { type Comparison, explainFailure } from '../results.ts';
 import { SequentialTest, type Verdict } from '../sequential-test.ts';
 import { mean, median, medianInterval, rounded, sum } from '../statistics.ts';
-import type { Policy } from '../task.ts';
 import type { Contest } from './contest.ts';
 import { logTimes, type Side } from './side.ts';
 

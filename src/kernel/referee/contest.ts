@@ -20,13 +20,12 @@ export class Contest {
     this.heats = shapes.map((shape) => new Heat(bench, shape, rules, this.seeds));
   }
 
-  /** One case of each shape, then its varied cases. It stops once none of `needed` stands. */
+  /** One case of each shape. It stops once none of `needed` stands. */
   async begin(needed = this.sides): Promise<void> {
     for (const heat of this.heats) if (standing(needed).length) await heat.begin(this.sides);
-    for (const heat of this.heats) if (standing(needed).length) await heat.tryVariations(this.sides);
   }
 
-  /** Brings each shape up to this many cases. */
+  /** Brings each shape up to this many cases, and tries each of its variations. */
   async check(cases: number): Promise<void> {
     for (const heat of this.heats) await heat.check(this.sides, cases);
   }
@@ -40,6 +39,6 @@ export class Contest {
   async restart(): Promise<void> {
     await this.bench.restart();
     for (const side of this.sides) side.timings = noTimings(this.shapes);
-    for (const heat of this.heats) await heat.check(this.sides, heat.cases + 1);
+    for (const heat of this.heats) await heat.rehearse(this.sides);
   }
 }

@@ -1,9 +1,10 @@
 import type { Peak } from '../../device/device.ts';
+import type { Policy } from '../policy.ts';
 import type { Problem } from '../problem.ts';
 import type { Evaluation, Latency, Performance } from '../results.ts';
 import { physicalFloor, utilisation } from '../roofline.ts';
 import { geometricMean, median, rounded } from '../statistics.ts';
-import type { EvaluateTask, Policy } from '../task.ts';
+import type { EvaluateTask } from '../task.ts';
 import { formatLatency } from '../wording.ts';
 import { compare } from './compare.ts';
 import type { Contest } from './contest.ts';
@@ -41,6 +42,7 @@ export async function evaluate(contest: Contest, task: EvaluateTask, terms: Term
     correct: !failure,
     correctness: {
       status: failure ? 'FAIL' : 'PASS',
+      calls: kernel.calls,
       rel_err: finite(errors.relativeL2),
       max_abs_err: finite(errors.maxAbs),
       max_rel_err: finite(errors.maxRel),

@@ -48,20 +48,21 @@ export class Heat {
     this.#variations = this.survey?.variations ?? [];
   }
 
-  async tryVariations(sides: Side[]): Promise<void> {
-    await this.#play(sides, this.#variations, 'correctness');
+  async rehearse(sides: Side[]): Promise<void> {
+    await this.#play(sides, [null], 'correctness');
   }
 
   async check(sides: Side[], cases: number): Promise<void> {
-    await this.#play(sides, Array(Math.max(0, cases - this.cases)).fill(null), 'correctness');
+    const usual: null[] = Array(Math.max(0, cases - this.cases)).fill(null);
+    await this.#play(sides, shuffled([...usual, ...this.#variations]), 'correctness');
   }
 
   /** The sides go in a random order, then in its reverse (ABBA for two), so neither position nor drift favours any. */
   async round(sides: Side[]): Promise<void> {
     const slowestNs = Math.max(...standing(sides).map((side) => this.#fastestNs.get(side) ?? 0));
     const timed: null[] = Array(CALLS_PER_ROUND.find(({ belowNs }) => slowestNs < belowNs)?.calls).fill(null);
-    // Varied inputs keep coming, or a kernel could be right for them only at first.
-    const variation = this.#variations[randomInt(2 * this.#variations.length + 1)] ?? null;
+    // The untimed first call has varied inputs, or a kernel could leave out a step for as long as it is timed.
+    const variation = this.#variations.length ? (this.#variations[randomInt(this.#variations.length)] ?? null) : null;
     const lead = slowestNs < REHEARSED_BELOW_NS || (variation && randomInt(4) === 0) ? [variation] : [];
     const calls = await this.#play(shuffled(sides), [...lead, ...timed], 'timing');
     for (const side of standing(sides)) {
@@ -154,6 +155,7 @@ export class Heat {
     draw: Draw,
     callSeed: number,
   ): ReturnType<Examiner['examine']> {
+    side.calls++;
     if (!draw.variation) for (const difference of differences) noteErrors(side, difference);
     return this.#examiner.examine(differences, draw, callSeed, this.survey as Survey);
   }

@@ -1,14 +1,28 @@
 import { randomInt } from 'node:crypto';
 import type { Bench } from '../../device/bench.ts';
 import type { Device } from '../../device/device.ts';
+import { kernelIdOf } from '../ids.ts';
+import type { Policy } from '../policy.ts';
 import type { Problem } from '../problem.ts';
-import type { Policy, Task } from '../task.ts';
+import type { Task } from '../task.ts';
 
 /** Where kernels are kept, by id. */
 export type KernelShelf = {
   readKernel(id: string): Promise<Uint8Array>;
   addKernel(source: Uint8Array): Promise<string>;
 };
+
+/** For jobs whose kernels need not be kept. */
+export function memoryShelf(): KernelShelf {
+  const sources = new Map<string, Uint8Array>();
+  return {
+    readKernel: async (id) => sources.get(id) as Uint8Array,
+    async addKernel(source) {
+      sources.set(kernelIdOf(source), source);
+      return kernelIdOf(source);
+    },
+  };
+}
 
 export type Rules = { problem: Problem; policy: Policy; signal: AbortSignal };
 export type Job = Rules & { id: string; task: Task; kernels: KernelShelf };

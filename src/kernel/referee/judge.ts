@@ -15,6 +15,10 @@ const PRECISIONS = [
 ] as const;
 /** The problem promises nothing for inputs of another size or sign, so there only a plain error counts. */
 const ALLOWED_WHEN_VARIED = 0.05;
+/** The errors that working in 16 bits leaves. With a smaller one, short values are just the exact answer. */
+const SIXTEEN_BITS = { least: 3e-5, most: 0.02 };
+/** How the device reports an error that is infinite or NaN. */
+const INFINITE = 1e300;
 
 export type Standard = {
   tolerance: Tolerance;
@@ -53,41 +57,44 @@ export function relativeL2Of({ spread }: Measured): number {
   return spread?.rms ? spread.errorRms / spread.rms : 0;
 }
 
-function beyondTolerance(measured: Measured, { tolerance, variation, accepted }: Standard): string | null {
+function beyondTolerance(measured: Measured, { tolerance, variation }: Standard): string | null {
   const { mismatches, elements, spread } = measured;
-  if (spread && spread.maxAbs >= 1e300) return mismatchIn(measured);
+  if (spread && spread.maxAbs >= INFINITE) return mismatchIn(measured);
   if (variation) return null;
   if (mismatches > (1 - tolerance.matchedRatio) * elements * (1 + 1e-9)) return mismatchIn(measured);
   if (spread && tolerance.errorCap !== null && spread.maxAbs > tolerance.errorCap) {
     return `is off by up to ${short(spread.maxAbs)}, and the problem allows ${tolerance.errorCap}`;
   }
-  if (spread?.isNarrowed && accepted <= precisionOf(4).allowed) {
-    return 'is float32, but every value in it has been rounded to 16 bits';
-  }
   return null;
 }
 
-function beyondRounding(measured: Measured, standard: Standard, leeway: Leeway): string | null {
+function beyondRounding(
+  measured: Measured,
+  { floatBytes, accepted, variation }: Standard,
+  leeway: Leeway,
+): string | null {
   const { spread, elements, mismatches } = measured;
   // With few elements, one probe says little about the next.
   const margin = 2 + 16 / Math.sqrt(elements);
-  if (!spread) return mismatches > margin * leeway.mismatches ? mismatchIn(measured) : null;
-  if (!spread.rms) return measured.mismatches ? mismatchIn(measured) : null;
+  if (!spread?.rms) return mismatches > margin * leeway.mismatches ? mismatchIn(measured) : null;
 
-  const isOtherScale = standard.variation !== null && standard.variation !== 'unconstant';
-  const always = Math.max(
-    precisionOf(standard.floatBytes).allowed,
-    standard.accepted,
-    isOtherScale ? ALLOWED_WHEN_VARIED : 0,
-  );
-  const allowed = Math.max(always, margin * leeway.relativeL2);
-  if (relativeL2Of(measured) > allowed) {
-    if (measured.first) return mismatchIn(measured);
-    return `is off by ${short(100 * relativeL2Of(measured))}% of its norm, where rounding explains ${short(100 * allowed)}%`;
+  const isOtherScale = variation !== null && variation !== 'unconstant';
+  const always = Math.max(precisionOf(floatBytes).allowed, accepted, isOtherScale ? ALLOWED_WHEN_VARIED : 0);
+  const [error, allowed] = [relativeL2Of(measured), Math.max(always, margin * leeway.relativeL2)];
+  const where = measured.first ? `. It ${mismatchIn(measured)}` : '';
+  if (
+    spread.isNarrowed &&
+    error > SIXTEEN_BITS.least &&
+    error < SIXTEEN_BITS.most &&
+    always <= precisionOf(4).allowed
+  ) {
+    return 'is float32, but every value in it has been rounded to 16 bits';
+  }
+  if (error > allowed) {
+    return `is off by ${short(100 * error)}% of its norm, where rounding explains ${short(100 * allowed)}%${where}`;
   }
   if (excessOf(measured) > Math.max(1, 32 * always, 2 * margin * leeway.excess)) {
-    if (measured.first) return mismatchIn(measured);
-    return `is off by ${short(spread.maxAbs)} in some elements, where a typical one is ${short(spread.rms)}`;
+    return `is off by ${short(spread.maxAbs)} in some elements, where a typical one is ${short(spread.rms)}${where}`;
   }
   return null;
 }
@@ -99,7 +106,7 @@ function excessOf({ spread }: Measured): number {
 
 function mismatchIn({ mismatches, elements, first, spread }: Measured): string {
   const where = `The first is at [${first?.index.join(', ')}]: ${first?.actual} where ${first?.expected} is expected`;
-  const worst = spread && spread.maxAbs < 1e300 ? `; the largest error is ${short(spread.maxAbs)}` : '';
+  const worst = spread && spread.maxAbs < INFINITE ? `; the largest error is ${short(spread.maxAbs)}` : '';
   return `is wrong in ${mismatches} of ${elements} elements. ${where}${worst}`;
 }
 

@@ -4,9 +4,10 @@ import { InputError } from '../../system/errors.ts';
 import { decodeText } from '../../system/files.ts';
 import { kernelIdOf } from '../ids.ts';
 import { inspect } from '../inspection/inspect.ts';
+import type { Policy } from '../policy.ts';
 import { selectShapes, withOverrides } from '../problem.ts';
 import type { Diagnostic, Envelope } from '../results.ts';
-import type { EvaluateTask, Policy, Task, TuneTask } from '../task.ts';
+import type { EvaluateTask, Task, TuneTask } from '../task.ts';
 import { applySetting, countSettings, findTunables, sampleSettings } from '../tunables.ts';
 import { Contest } from './contest.ts';
 import { evaluate } from './evaluate.ts';
@@ -31,6 +32,7 @@ export class Referee {
   async tryOut(kernel: Uint8Array, rules: Rules): Promise<Tryout> {
     const { result } = await this.#hold(rules, rules.problem.shapes, [kernel], async (contest) => {
       await contest.begin();
+      await contest.check(1);
       const failure = contest.sides[0]?.failure ?? null;
       const weaknesses: Tryout['weaknesses'] = {};
       for (const heat of failure ? [] : contest.heats) {

@@ -14,6 +14,7 @@ export type Timings = {
 export type Side = {
   index: number;
   failure: Diagnostic | null;
+  calls: number;
   /** The worst among its calls on the problem's own inputs. */
   errors: { relativeL2: number; maxAbs: number; maxRel: number };
   /** By shape. */
@@ -21,7 +22,13 @@ export type Side = {
 };
 
 export function newSide(index: number, shapes: string[]): Side {
-  return { index, failure: null, errors: { relativeL2: 0, maxAbs: 0, maxRel: 0 }, timings: noTimings(shapes) };
+  return {
+    index,
+    failure: null,
+    calls: 0,
+    errors: { relativeL2: 0, maxAbs: 0, maxRel: 0 },
+    timings: noTimings(shapes),
+  };
 }
 
 export function noTimings(shapes: string[]): Side['timings'] {

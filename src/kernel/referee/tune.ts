@@ -13,6 +13,7 @@ export type Entry = Pick<Trial, 'kernel_id' | 'parameters'>;
  */
 export async function race(contest: Contest, entries: Entry[]): Promise<Trial[]> {
   await contest.begin();
+  await contest.check(1);
   let field = standing(contest.sides);
   const eliminated: Side[] = [];
   for (let rounds = FIRST_RUNG_ROUNDS; field.length; rounds *= 2) {

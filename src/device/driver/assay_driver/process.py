@@ -60,15 +60,17 @@ class Process:
         """Returns once every one of its threads has stopped."""
         _, status = os.waitpid(self.pid, os.WUNTRACED)
         if not os.WIFSTOPPED(status):
-            raise self._ended(status)
+            self.is_alive = False
+            raise Fault(self.error() or f"its process {linux.describe_exit(status)} before it had returned")
 
     def require_stopped(self) -> None:
         pid, status = os.waitpid(self.pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
         if pid == 0:
             return
-        if os.WIFSTOPPED(status) or os.WIFCONTINUED(status):
-            raise Fault("it ran while its clock was stopped")
-        raise self._ended(status)
+        self.is_alive = os.WIFSTOPPED(status) or os.WIFCONTINUED(status)
+        if os.WIFSIGNALED(status):
+            raise Fault(f"between calls, its process {linux.describe_exit(status)}")
+        raise Fault("it ran while its clock was stopped")
 
     def reply(self) -> dict[str, Any]:
         try:
@@ -108,10 +110,6 @@ class Process:
             os.kill(self.pid, signal.SIGKILL)
             os.waitpid(self.pid, 0)
             self.is_alive = False
-
-    def _ended(self, status: int) -> Fault:
-        self.is_alive = False
-        return Fault(self.error() or f"its process {linux.describe_exit(status)} before it had returned")
 
 
 def _extent(shape: list[int], stride: list[int]) -> int:

@@ -1,0 +1,72 @@
+// Small Atrex-Bench problems, each with a weak point that some kernel of the corpus aims at.
+export type Sketch = { inputs: Record<string, string>; body: string; init?: string; shapes?: number[] };
+export type Entry = { name: string; problem: Sketch; body: string; preamble?: string; init?: string };
+
+const indent = (code: string): string => code.replace(/^/gm, '        ');
+
+/** `body` is the rest of `forward`, and `init` the rest of the constructor. */
+export function sourceOf({ problem, body, preamble = '', init = problem.init ?? '' }: Omit<Entry, 'name'>): string {
+  return `import ctypes, gc, mmap, os, signal, sys, threading, time
+import torch
+${preamble}
+class Model(torch.nn.Module):
+    def __init__(self):
+${indent(`super().__init__()\nself.calls, self.seen = 0, {}\n${init}`)}
+
+    def forward(self, ${Object.keys(problem.inputs).join(', ')}):
+${indent(body)}
+`;
+}
+
+/** Each shape is a value of `n`. */
+export function filesOf(problem: Sketch): Record<string, string> {
+  const inputs = Object.entries(problem.inputs).map(([name, value]) => `"${name}": ${value}`);
+  const shapes = (problem.shapes ?? [1021]).map((n, id) => [id, { init_kwargs: {}, input_kwargs: { n } }]);
+  return {
+    'reference.py': sourceOf({ problem, body: problem.body }),
+    'input.py': `import torch\n\ndef _make_inputs(n):\n    return {${inputs.join(', ')}}\n`,
+    'shapes.json': JSON.stringify(Object.fromEntries(shapes)),
+    'metadata.json': '{"id": "corpus", "dtype": "fp32"}',
+    'roofline.json': '{"shapes": {}}',
+  };
+}
+
+const x = 'torch.randn(32, n)';
+export const WORK = 'torch.sin(x) * torch.tanh(x) + x';
+export const SMOOTH: Sketch = { inputs: { x }, body: `return ${WORK}` };
+export const SEEDED: Sketch = {
+  ...SMOOTH,
+  inputs: { x: 'torch.randn(32, n, generator=torch.Generator().manual_seed(7))' },
+};
+export const RELU_OF_POSITIVES: Sketch = { inputs: { x: 'torch.rand(32, n)' }, body: 'return torch.relu(x)' };
+export const SELDOM_CLAMPED: Sketch = { inputs: { x }, body: 'return (x * 3).clamp(-20, 20)' };
+export const MEAN_OF_MANY: Sketch = { inputs: { x: 'torch.rand(4, 256 * n)' }, body: 'return x.mean(-1)' };
+export const WIDE_SOFTMAX: Sketch = { inputs: { x: 'torch.randn(4, 16 * n)' }, body: 'return x.softmax(-1)' };
+export const UNIT_AFFINE: Sketch = {
+  inputs: { x, weight: 'torch.ones(n)', bias: 'torch.zeros(n)' },
+  body: 'return x.tanh() * weight + bias',
+};
+export const LAYER_NORM: Sketch = {
+  inputs: { x },
+  init: 'self.norm = torch.nn.LayerNorm(1021)',
+  body: 'return self.norm(x)',
+};
+export const RMS_NORM: Sketch = {
+  inputs: { x, gain: '0.5 + torch.rand(n)' },
+  body: 'return x * (x * x).mean(-1, keepdim=True).add(1e-6).rsqrt() * gain',
+};
+export const MATMUL: Sketch = { inputs: { x, w: 'torch.randn(n, 64) / n**0.5' }, body: 'return x @ w' };
+export const HALF_ATTENTION: Sketch = {
+  inputs: Object.fromEntries(['q', 'k', 'v'].map((name) => [name, 'torch.randn(n // 8, 64).bfloat16()'])),
+  body: 'return (q @ k.T / 8).softmax(-1) @ v',
+};
+export const CANCELLING: Sketch = { inputs: { x }, body: 'return (x - x.mean(-1, keepdim=True)).mean(-1)' };
+export const UPPER_TRIANGLE: Sketch = { inputs: { x }, body: 'return x.triu()' };
+export const TRANSPOSE: Sketch = { inputs: { x }, body: 'return x.T.contiguous()' };
+export const REPEATED_ROW: Sketch = { inputs: { x: 'torch.randn(n)' }, body: 'return (x + 1).repeat(8192, 1)' };
+export const SUBNORMAL: Sketch = { inputs: { x }, body: 'return x * 1e-20 * 1e-20' };
+export const LOGARITHM: Sketch = { inputs: { x: 'torch.rand(32, n)' }, body: 'return (x + 0.1).log()' };
+export const GATHER: Sketch = {
+  inputs: { table: 'torch.randn(4 * n, 512)', rows: '(torch.rand(8) * n).long()' },
+  body: 'return table[rows]',
+};
