@@ -8,14 +8,15 @@ import { manualFor, promptFor } from '../kernel/briefing.ts';
 import type { Campaign } from '../kernel/campaign.ts';
 import type { Candidates } from '../kernel/candidates.ts';
 import { Finding } from '../kernel/finding.ts';
-import { newRecordId } from '../kernel/ids.ts';
+import type { Problem } from '../kernel/problem.ts';
 import type { Records } from '../kernel/records.ts';
 import { unmeasured } from '../kernel/referee/referee.ts';
 import { SealedReport } from '../kernel/report.ts';
 import type { SessionRequest } from '../machines/episode.ts';
+import type { Launch } from '../machines/session.ts';
 import { InfrastructureError } from '../system/errors.ts';
 import { launcherSource } from '../tools/launcher.ts';
-import type { Desk } from '../tools/operations.ts';
+import type { Desk } from '../tools/operation.ts';
 import type { ToolRuntime } from '../tools/tool-runtime.ts';
 import { episodeOf, jobOf } from './addresses.ts';
 import { SessionRun } from './session.ts';
@@ -23,6 +24,7 @@ import { SessionRun } from './session.ts';
 export type SessionServices = {
   bus: Bus;
   campaign: Campaign;
+  problem: Problem;
   python: string;
   agent: Agent;
   candidates: Candidates;
@@ -30,22 +32,21 @@ export type SessionServices = {
   tools: ToolRuntime;
 };
 
-export function episodeSessionWork(services: SessionServices): WorkHandler<SessionRequest> {
-  const { campaign, python, agent, candidates, tools } = services;
+export function episodeSessionWork(services: SessionServices): WorkHandler<Launch<SessionRequest>> {
+  const { campaign, problem, python, agent, candidates, tools } = services;
   return {
     slots: 1,
-    async run(request, work) {
-      const reserved = { 'WORKSPACE.md': await manualFor(campaign), 'tools/sandbox.py': launcherSource() };
+    async run({ request, budgetMs }, work) {
+      const reserved = { 'WORKSPACE.md': await manualFor(campaign, problem), 'tools/sandbox.py': launcherSource() };
       const draft = await candidates.openDraft(request.trajectory, request.episode, request.start, reserved);
-      const run = new SessionRun(work);
+      const run = new SessionRun(work, budgetMs);
       const ended = new AbortController();
       const line = lineToEpisode(services, request, ended.signal);
       const capability = tools.grant({
         ...line,
         draft,
-        shapes: campaign.shapes,
         incumbent: request.incumbent.kernel,
-        measure: (task) => run.activity.whileWaiting(() => line.measure(task)),
+        runJob: (job, order) => run.activity.whileWaiting(() => line.runJob(job, order)),
       });
       work.signal.addEventListener('abort', capability.revoke);
       try {
@@ -69,12 +70,16 @@ function lineToEpisode(
   { bus, campaign: { run }, records }: SessionServices,
   { episode: id, session }: SessionRequest,
   signal: AbortSignal,
-): Pick<Desk, 'measure' | 'heldReport' | 'submit'> {
+): Pick<Desk, 'stateOf' | 'runJob' | 'heldReport' | 'submit'> {
   const episode = episodeOf(run, id);
   const reportIn = (actor: ActorState | null): SealedReport | null => SealedReport.nullable().parse(actor?.data.sealed);
   return {
-    async measure(task) {
-      const job = newRecordId();
+    async stateOf(job) {
+      const actor = await bus.inspect(jobOf(run, job));
+      if (!actor) return 'unknown';
+      return actor.done ? 'over' : 'open';
+    },
+    async runJob(job, task) {
       await bus.post.ask(episode, { type: 'job.requested', session, job, task });
       const { data } = await bus.until(jobOf(run, job), ({ done }) => done, signal);
       const reason = Finding.safeParse(data.finding).data?.reason ?? 'the job was cancelled';

@@ -2,10 +2,10 @@ import type { Address } from '../bus/address.ts';
 import { type Command, defineActor } from '../bus/definition.ts';
 import type { WorkHandler } from '../bus/worker.ts';
 import { findingOf } from '../kernel/finding.ts';
+import type { Order } from '../kernel/order.ts';
 import type { Records } from '../kernel/records.ts';
 import type { Job } from '../kernel/referee/job.ts';
 import type { Referee } from '../kernel/referee/referee.ts';
-import type { Task } from '../kernel/task.ts';
 import { GatewayJobEvent, type GatewayJobInput, gatewayJob } from '../machines/gateway-job.ts';
 import { jobOf } from './addresses.ts';
 
@@ -26,7 +26,7 @@ export const gatewayJobActor = defineActor({
   view: ({ task, waiting, attempt, problem, finding }) => ({ task, for: waiting.kind, attempt, problem, finding }),
 });
 
-export function startJob({ job, task }: { job: string; task: Task }, self: Address): Command[] {
+export function startJob({ job, task }: { job: string; task: Order }, self: Address): Command[] {
   return [{ do: 'spawn', to: jobOf(self.run, job), input: { task, waiting: self } satisfies GatewayJobInput }];
 }
 
@@ -38,15 +38,15 @@ export function deviceWork(
   referee: Referee,
   records: Records,
   rules: Pick<Job, 'problem' | 'policy'>,
-): WorkHandler<Task> {
+): WorkHandler<Order> {
   return {
     slots: 1,
-    async run(task, { owner: { id }, signal }) {
+    async run({ label, ...task }, { owner: { id }, signal }) {
       // An earlier attempt may have stored its record and died before it could say so.
       const earlier = await records.find(id);
       if (earlier) await records.index(earlier);
       const record =
-        earlier ?? (await records.save(await referee.measure({ id, task, ...rules, kernels: records, signal })));
+        earlier ?? (await records.save(await referee.measure({ id, task, ...rules, kernels: records, signal }), label));
       return findingOf(record.envelope);
     },
   };

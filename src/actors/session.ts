@@ -1,5 +1,5 @@
 import { Activity } from '../agent/activity.ts';
-import type { Invocation } from '../agent/adapter.ts';
+import type { AgentEvent, Invocation } from '../agent/adapter.ts';
 import type { Agent } from '../agent/agent.ts';
 import type { AgentOutcome } from '../agent/outcome.ts';
 import { defineActor } from '../bus/definition.ts';
@@ -8,6 +8,8 @@ import { SessionEvent, session, type Usage } from '../machines/session.ts';
 
 export const AGENT_QUEUE = 'agent';
 
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 export const sessionActor = defineActor({
   kind: 'session',
   version: 1,
@@ -15,7 +17,7 @@ export const sessionActor = defineActor({
   events: SessionEvent,
   effects: {
     // A Session is one process. If that is lost, its parent starts another Session.
-    launch: ({ request }) => [{ do: 'enqueue', queue: AGENT_QUEUE, attempt: 1, payload: request }],
+    launch: (payload) => [{ do: 'enqueue', queue: AGENT_QUEUE, attempt: 1, payload }],
     kill: () => [{ do: 'withdraw', queue: AGENT_QUEUE, attempt: 1 }],
     tell: ({ parent, event }) => [{ do: 'send', to: parent, event }],
   },
@@ -26,17 +28,34 @@ export const sessionActor = defineActor({
 export class SessionRun {
   readonly activity = new Activity((isWaiting) => this.#tell(isWaiting ? 'agent.waiting' : 'agent.answered'));
   #tokens = 0;
+  #alarm: NodeJS.Timeout | undefined;
 
-  constructor(private readonly work: WorkContext) {}
+  constructor(
+    private readonly work: WorkContext,
+    private readonly budgetMs: number,
+  ) {}
 
   async invoke(agent: Agent, invocation: Invocation): Promise<AgentOutcome & { usage: Usage }> {
-    const outcome = await agent.run(invocation, this.work.signal, (event) => {
-      if (event.type === 'started') this.#tell('agent.started', { conversation: event.conversation });
-      if (event.type !== 'tokens' || event.total === this.#tokens) return;
-      this.#tokens = event.total;
-      this.#tell('agent.progressed');
-    });
-    return { ...outcome, usage: this.#usage() };
+    this.#watchBudget();
+    try {
+      const outcome = await agent.run(invocation, this.work.signal, (event) => this.#hear(event));
+      return { ...outcome, usage: this.#usage() };
+    } finally {
+      clearTimeout(this.#alarm);
+    }
+  }
+
+  #hear(event: AgentEvent): void {
+    if (event.type === 'started') this.#tell('agent.started', { conversation: event.conversation });
+    if (event.type !== 'tokens' || event.total === this.#tokens) return;
+    this.#tokens = event.total;
+    this.#tell('agent.progressed');
+  }
+
+  #watchBudget(): void {
+    const leftMs = this.budgetMs - this.activity.activeMs;
+    if (leftMs <= 0) this.#tell('agent.progressed');
+    else this.#alarm = setTimeout(() => this.#watchBudget(), Math.min(leftMs, LONGEST_TIMER_MS));
   }
 
   #tell(type: string, fields: object = {}): void {

@@ -13,7 +13,11 @@ export const trajectoryActor = defineActor({
       const input: EpisodeInput = { id: episode, trajectory: self, assignment };
       return [{ do: 'spawn', to: episodeOf(self.run, episode), input }];
     },
-    steerEpisode: ({ episode, type }, { run }) => [{ do: 'send', to: episodeOf(run, episode), event: { type } }],
+    pauseEpisode: ({ episode }, { run }) => [{ do: 'send', to: episodeOf(run, episode), event: { type: 'pause' } }],
+    resumeEpisode: ({ episode, tokens }, { run }) => [
+      { do: 'send', to: episodeOf(run, episode), event: { type: 'budget', tokens } },
+      { do: 'send', to: episodeOf(run, episode), event: { type: 'resume' } },
+    ],
     arrive: (arrival, { run }) => [
       { do: 'send', to: supervisorOf(run), event: { type: 'trajectory.arrived', ...arrival } },
     ],

@@ -1,16 +1,17 @@
 import { type Node, startNode } from '../bus/node.ts';
 import { kernelIdOf } from '../kernel/ids.ts';
-import { type Problem, referenceOf } from '../kernel/problem.ts';
+import { referenceOf } from '../kernel/problem.ts';
 import type { Referee } from '../kernel/referee/referee.ts';
-import type { Limits } from '../machines/standings.ts';
+import { type Limits, Standings, tokensLeft } from '../machines/standings.ts';
 import type { SupervisorInput } from '../machines/supervisor.ts';
+import { randomHex } from '../system/digest.ts';
 import { supervisorOf } from './addresses.ts';
 import { episodeSessionWork, type SessionServices } from './episode-session.ts';
 import { DEVICE_QUEUE, deviceWork } from './gateway-job.ts';
 import { AGENT_QUEUE } from './session.ts';
 import { PUBLISH_QUEUE, publishWork } from './supervisor.ts';
 
-export type WorkflowServices = SessionServices & { problem: Problem; referee: Referee; episodeTimeoutMs: number };
+export type WorkflowServices = SessionServices & { referee: Referee; episodeTimeoutMs: number };
 
 /** Makes this process the node and worker of one campaign. */
 export class Workflow {
@@ -26,6 +27,7 @@ export class Workflow {
       [AGENT_QUEUE]: episodeSessionWork(this.services),
       [PUBLISH_QUEUE]: publishWork(candidates),
     };
+    await this.#forewarnEpisodes(limits);
     // The workspace has one controller at a time, so under one name each replaces the last without waiting.
     this.#node = await startNode(bus, { name: 'controller', handlers });
 
@@ -42,5 +44,18 @@ export class Workflow {
 
   async close(): Promise<void> {
     await this.#node?.close();
+  }
+
+  /** An Episode hears that its Session was lost as the node starts, and must not choose what to do by the old budget. */
+  async #forewarnEpisodes(limits: Limits): Promise<void> {
+    const { bus, campaign } = this.services;
+    const standings = Standings.safeParse((await bus.inspect(supervisorOf(campaign.run)))?.data).data;
+    if (!standings || standings.limits.tokenBudget === limits.tokenBudget) return;
+    const event = { type: 'budget', tokens: tokensLeft(limits, standings.tokens) };
+    for (const { run, kind, id, done } of await bus.listActors(campaign.run)) {
+      if (kind !== 'episode' || done) continue;
+      const letter = { is: 'event', event, stamp: { sender: randomHex(12), count: 1 } } as const;
+      await bus.link.persist(() => bus.post.drop({ run, kind, id }, letter));
+    }
   }
 }

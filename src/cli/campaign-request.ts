@@ -1,18 +1,19 @@
 // Reads and checks all that `assay optimize` was given, before anything is started or created.
 import { join } from 'node:path';
 import { ADAPTERS } from '../agent/agent.ts';
-import type { Campaign } from '../kernel/campaign.ts';
+import { type Campaign, fingerprintOf } from '../kernel/campaign.ts';
 import { kernelIdOf } from '../kernel/ids.ts';
-import { loadProblem, type Problem } from '../kernel/problem.ts';
+import { loadProblem, type Problem, readKernel, referenceOf } from '../kernel/problem.ts';
 import { findTunables } from '../kernel/tunables.ts';
 import type { Limits } from '../machines/standings.ts';
 import { select } from '../profile/selection.ts';
-import { digestOf, randomHex } from '../system/digest.ts';
+import { randomHex } from '../system/digest.ts';
 import { InputError } from '../system/errors.ts';
-import { decodeText, readInputFile } from '../system/files.ts';
+import { decodeText } from '../system/files.ts';
 import { requireLinux, requireSystemTool } from '../system/setup/system-tools.ts';
 import { CampaignFolder } from './campaign-folder.ts';
 import { policyOf, type RefereeFlags } from './flags.ts';
+import { probePlatform } from './platform.ts';
 
 const MAX_NOTES_LENGTH = 16_000;
 
@@ -23,6 +24,7 @@ export type OptimizeFlags = RefereeFlags & {
   maxIters: number;
   maxStall: number;
   tokenBudget: number;
+  targetUtil: number;
   handoffResumes: number;
   model?: string;
   framework?: string;
@@ -42,28 +44,27 @@ export type CampaignRequest = {
 
 export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest> {
   requireLinux();
-  const { agentCli, model = null, framework = null, notes = null, platform = flags.device, handoffResumes } = flags;
+  const { agentCli, model = null, framework = null, notes = null, handoffResumes } = flags;
   if (notes && notes.length > MAX_NOTES_LENGTH)
     throw new InputError(`--notes is longer than ${MAX_NOTES_LENGTH} characters`);
   const problem = await loadProblem(flags.opDir, flags.shapeId);
   const selection = await select(flags.profile ?? 'light', flags.patch ?? []);
-  const startingKernel =
-    flags.initialKernel === undefined ? null : await readInputFile(flags.initialKernel, 'the initial kernel');
-  if (startingKernel && agentCli === 'tuner') findTunables(decodeText(startingKernel));
+  const startingKernel = await readStartingKernel(flags, problem);
   await requireSystemTool('git');
   await ADAPTERS[agentCli].locate();
 
+  const platform = flags.platform ?? (await probePlatform(flags));
   const folder = new CampaignFolder(
     join(flags.workspace, ['kernel_opt', problem.name, framework, platform].filter(Boolean).join('_')),
   );
   await folder.requireFreeOrOurs();
-  const digests = Object.entries(problem.files).map(([name, text]) => [name, digestOf(text)]);
   const campaign: Campaign = {
     format: 1,
     run: `${problem.name.replace(/\W/g, '_').slice(0, 60)}-${randomHex(8)}`,
     operator: problem.name,
-    files: Object.fromEntries(digests),
+    problem: fingerprintOf(problem),
     shapes: problem.shapes,
+    weaknesses: {},
     startingKernel: startingKernel && kernelIdOf(startingKernel),
     platform,
     device: flags.device,
@@ -72,6 +73,20 @@ export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest
     agent: { cli: agentCli, model, framework, notes, handoffResumes },
     selection,
   };
-  const limits = { maxEpisodes: flags.maxIters, maxStall: flags.maxStall, tokenBudget: flags.tokenBudget };
-  return { campaign, limits, problem, startingKernel, folder };
+  const { maxIters: maxEpisodes, maxStall, tokenBudget, targetUtil: targetUtilPct } = flags;
+  return { campaign, limits: { maxEpisodes, maxStall, tokenBudget, targetUtilPct }, problem, startingKernel, folder };
+}
+
+/** Null for the reference, from which every campaign starts anyway. */
+async function readStartingKernel(
+  { initialKernel, agentCli, maxIters }: OptimizeFlags,
+  problem: Problem,
+): Promise<Uint8Array | null> {
+  if (initialKernel === undefined) return null;
+  const kernel = await readKernel(initialKernel, problem);
+  if (kernelIdOf(kernel) === kernelIdOf(referenceOf(problem))) return null;
+  if (agentCli !== 'tuner' || findTunables(decodeText(kernel)).length || !maxIters) return kernel;
+  throw new InputError(
+    `${initialKernel} declares nothing for the tuner to tune. Add lines like "UNROLL = 2  # tune: 1, 2, 4", or leave out --initial-kernel`,
+  );
 }

@@ -11,8 +11,11 @@ import { supplyPython } from '../system/setup/python.ts';
 import { type CampaignRequest, type OptimizeFlags, readRequest } from './campaign-request.ts';
 import { ProgressDisplay } from './display.ts';
 import { followCampaign } from './follow.ts';
-import { resultOf, summarise } from './summary.ts';
+import { describeWeaknesses, resultOf, summarise } from './summary.ts';
 import { print, printJson, tell } from './terminal.ts';
+
+const UNCONFINED = `Warning: kernels are not confined, so they can reach your files and the network. Get Bubblewrap with "assay setup" or \
+your system's package (apt install bubblewrap); it needs user namespaces, which some containers forbid.`;
 
 export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promise<number> {
   const request = await readRequest(flags);
@@ -22,7 +25,7 @@ export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promi
   let wiring: Wiring | null = null;
   try {
     const stored = folder.exists ? await findCampaign((await folder.control()).store) : null;
-    const campaign = stored ? resumable(stored, request, flags) : request.campaign;
+    let campaign = stored ? resumable(stored, request, flags) : request.campaign;
     wiring = new Wiring(campaign.selection, {
       campaign,
       problem,
@@ -30,10 +33,19 @@ export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promi
       python: python.path,
       bus: () => folder.control(),
     });
-    if (!stored) await begin(request, await wiring.get('light_evaluation'), signal);
-    tell(`${stored ? 'Resuming' : 'Starting'} ${campaign.run} in ${folder.path}`);
-
+    const referee = await wiring.get('light_evaluation');
+    if (!stored) campaign = { ...campaign, weaknesses: await tryOut(request, referee, signal) };
+    // Before the campaign is saved, which would bind the workspace to a provider that cannot start.
     await wiring.startAll();
+    if (!stored) await save(campaign, request);
+    tell(`${stored ? 'Resuming' : 'Starting'} ${campaign.run} in ${folder.path}`);
+    for (const line of describeWeaknesses(campaign)) tell(line);
+    // Not awaited: a resumed campaign waits out a device that is down, and says so itself.
+    referee.facts().then(
+      ({ confined }) => confined || tell(UNCONFINED),
+      () => {},
+    );
+
     const candidates = await wiring.get('candidate');
     await candidates.requireUnedited();
     const standings = await run(await folder.control(), campaign, wiring, request, signal);
@@ -67,12 +79,12 @@ function resumable(
 }
 
 /** Runs the problem once before the workspace is made, so that a faulty one leaves nothing behind. */
-async function begin(
-  { campaign, problem, startingKernel, folder }: CampaignRequest,
+async function tryOut(
+  { campaign, problem, startingKernel }: CampaignRequest,
   referee: Referee,
   signal: AbortSignal,
-): Promise<void> {
-  const { failure } = await referee.tryOut(startingKernel ?? referenceOf(problem), {
+): Promise<Campaign['weaknesses']> {
+  const { failure, weaknesses } = await referee.tryOut(startingKernel ?? referenceOf(problem), {
     problem,
     policy: campaign.policy,
     signal,
@@ -81,6 +93,10 @@ async function begin(
     const subject = startingKernel ? 'the initial kernel' : 'the reference, run as its own candidate,';
     throw new InputError(`${subject} is wrong ${explainFailure({ diagnostics: [failure] })}`);
   }
+  return weaknesses;
+}
+
+async function save(campaign: Campaign, { problem, startingKernel, folder }: CampaignRequest): Promise<void> {
   const { store } = await folder.control();
   if (await findCampaign(store)) throw new InputError(`another command has just started a campaign in ${folder.path}`);
   const contents = Object.values(problem.files).map((text) => Buffer.from(text));

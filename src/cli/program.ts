@@ -1,10 +1,17 @@
 // Declares the commands. Each one's code is loaded only when it runs, which keeps `--help` quick.
-import { Argument, Command, Option } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { integer, label, repeated, withClientFlags, withRefereeFlags } from './flags.ts';
 
 /** Runs a command, which returns the exit status. The signal aborts on Ctrl-C. */
 export type Invoke = (load: () => Promise<(signal: AbortSignal) => Promise<number>>) => Promise<void>;
+
+const PROBLEM = 'the problem: an Atrex-Bench or SOL-ExecBench folder, or a KernelBench file';
+
+function percentage(text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text) && Number(text) <= 100) return Number(text);
+  throw new InvalidArgumentError('It must be a number from 0 to 100.');
+}
 
 export function buildProgram(invoke: Invoke): Command {
   const program = new Command('assay')
@@ -16,18 +23,24 @@ export function buildProgram(invoke: Invoke): Command {
   const optimize = program
     .command('optimize')
     .description('have an Agent make a kernel faster; run it again to resume')
-    .requiredOption('--op-dir <folder>', 'the problem: an Atrex-Bench operator folder')
+    .requiredOption('--op-dir <path>', PROBLEM)
     .addOption(new Option('--agent-cli <name>', 'the Agent').choices(['claude', 'tuner']).default('claude'))
-    .option('--initial-kernel <file>', 'a kernel to start from')
+    .option('--initial-kernel <file>', "a kernel to start from; SOL-ExecBench's solution.json is one")
     .option('--workspace <folder>', "where the campaign's folder is made", '.')
     .option('--max-iters <n>', 'stop after this many Episodes', integer(0), 20)
     .option('--max-stall <n>', 'stop after this many Episodes in a row without a promotion (0: never)', integer(0), 0)
     .option('--token-budget <n>', 'start no Session once this many tokens are spent (0: no limit)', integer(0), 0)
+    .option(
+      '--target-util <pct>',
+      "stop once a promoted kernel reaches this share of the device's peak (0: never)",
+      percentage,
+      90,
+    )
     .option('--handoff-resumes <n>', 'extra turns for an Agent that ends without a report', integer(0, 100), 2)
     .option('--model <name>', "the Agent's model")
     .option('--framework <name>', 'what the Agent is advised to write in', label)
     .option('--notes <text>', 'added to every prompt')
-    .option('--platform <name>', 'what to call the device (default: cpu)', label)
+    .option('--platform <name>', "what to call the device (default: cpu, or the GPU's model)", label)
     .option('--profile <name>', 'the providers to use (default: light)')
     .option('--patch <file>', 'changes to the profile (repeatable)', repeated);
   withRefereeFlags(optimize).action((flags) =>
@@ -37,12 +50,19 @@ export function buildProgram(invoke: Invoke): Command {
   const evaluate = program
     .command('evaluate')
     .description('check and time kernels, or compare them with a baseline')
-    .requiredOption('--op-dir <folder>', 'the problem: an Atrex-Bench operator folder')
+    .requiredOption('--op-dir <path>', PROBLEM)
     .requiredOption('--kernel <file>', 'a kernel, or "reference" (repeatable)', repeated)
     .option('--baseline <file>', 'the kernel to compare with, or "reference"');
   withRefereeFlags(evaluate).action((flags) =>
     invoke(async () => (await import('./evaluate.ts')).evaluate.bind(null, flags)),
   );
+
+  program
+    .command('gpu-check')
+    .description("try the whole GPU path on this machine's GPU")
+    .option('--python <path>', 'a Python that has PyTorch')
+    .option('--json', 'print JSON, one object a line')
+    .action((flags) => invoke(async () => (await import('./gpu-check.ts')).gpuCheck.bind(null, flags)));
 
   withClientFlags(program.command('status').description('show where campaigns stand')).action((flags) =>
     invoke(async () => (await import('./status.ts')).status.bind(null, flags)),

@@ -4,7 +4,11 @@ import type { Standings } from '../machines/standings.ts';
 import { counted } from './terminal.ts';
 
 /** The last line of `optimize --json`. A speed-up that has not been confirmed is null. */
-export function resultOf({ run }: Campaign, standings: Standings, kernelPath: string): Record<string, unknown> {
+export function resultOf(
+  { run, weaknesses }: Campaign,
+  standings: Standings,
+  kernelPath: string,
+): Record<string, unknown> {
   const { ending, episodes, promotions, tokens, incumbent, start, overReference, overStart } = standings;
   const isReference = incumbent?.origin === 'reference' && ending?.status !== 'failed';
   return {
@@ -18,6 +22,8 @@ export function resultOf({ run }: Campaign, standings: Standings, kernelPath: st
     interval: overReference?.interval ?? null,
     starting_kernel_speedup: start?.version?.gain?.speedup ?? null,
     speedup_over_starting_kernel: overStart?.speedup ?? null,
+    utilisation_pct: incumbent?.utilisationPct ?? null,
+    weaknesses,
     version: incumbent?.number ?? null,
     kernel_path: incumbent ? kernelPath : null,
   };
@@ -32,8 +38,21 @@ export function summarise(campaign: Campaign, standings: Standings, kernelPath: 
   ];
   const heading = ending ? `${ending.status[0]?.toUpperCase()}${ending.status.slice(1)}: ${ending.reason}` : 'So far';
   const lines = [`${heading} (${counts.join(', ')}).`];
-  if (incumbent) lines.push(`Best kernel: v${incumbent.number}, ${formatLatency(incumbent.latencyUs)}, ${kernelPath}`);
-  return [...lines, ...gainsOf(campaign, standings)].join('\n');
+  if (incumbent) {
+    const { number, latencyUs, utilisationPct } = incumbent;
+    const share = utilisationPct === null ? '' : ` (${utilisationPct}% of the device's peak)`;
+    lines.push(`Best kernel: v${number}, ${formatLatency(latencyUs)}${share}, ${kernelPath}`);
+  }
+  return [...lines, ...gainsOf(campaign, standings), ...describeWeaknesses(campaign)].join('\n');
+}
+
+export function describeWeaknesses({ weaknesses }: Campaign): string[] {
+  const shapes = Object.entries(weaknesses).map(([shape, answers]) => `  on shape ${shape}: ${answers.join('; ')}`);
+  if (!shapes.length) return [];
+  return [
+    'Warning: this problem accepts answers that take no work, so a speed-up on it may mean nothing. These pass',
+    ...shapes,
+  ];
 }
 
 function gainsOf(

@@ -34,7 +34,8 @@ export class Acceptance {
 
 function objectionTo(envelope: Envelope | undefined, kernel: string): { code: string; message: string } | null {
   if (!envelope) return { code: 'unknown_record', message: 'there is no such record' };
-  if (envelope.operation !== 'evaluate') return { code: 'not_an_evaluation', message: 'it is a search, not a run' };
+  if (envelope.operation !== 'evaluate')
+    return { code: 'not_an_evaluation', message: `it is a record of ${envelope.operation}, not of run` };
   if (envelope.kernel_id !== kernel) {
     return { code: 'other_kernel', message: `it measured ${envelope.kernel_id}, and kernel.py is now ${kernel}` };
   }
@@ -43,6 +44,7 @@ function objectionTo(envelope: Envelope | undefined, kernel: string): { code: st
     return { code: 'candidate_correctness_failed', message: `kernel.py is wrong ${explainFailure(envelope.result)}` };
   }
   if (envelope.result.mode !== 'full') return { code: 'not_timed', message: 'it checked correctness only' };
-  if (envelope.result.input_scope !== 'contract') return { code: 'not_all_shapes', message: 'it left out some shapes' };
+  if (envelope.result.input_scope !== 'contract')
+    return { code: 'not_all_shapes', message: 'it left out some shapes, or used other inputs' };
   return null;
 }

@@ -1,6 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { packagePath } from '../system/paths.ts';
 import type { Campaign } from './campaign.ts';
+import { conventionOf, type Problem, type Tolerance } from './problem.ts';
+import type { Policy } from './task.ts';
 import type { Version } from './version.ts';
 import { formatLatency } from './wording.ts';
 
@@ -27,8 +29,38 @@ export async function promptFor({ purpose, incumbent, history }: Briefing, campa
   return purpose === 'begin' ? task : `${await render(`episode/${purpose}.md`, {})}\n${task}`;
 }
 
-export function manualFor({ policy }: Campaign): Promise<string> {
-  return render('episode/workspace.md', { atol: policy.atol ?? 'atol', rtol: policy.rtol ?? 'rtol' });
+export function manualFor({ policy }: Campaign, problem: Problem): Promise<string> {
+  return render('episode/workspace.md', {
+    convention: conventionOf(problem),
+    tolerances: describeTolerances(problem, policy),
+    variations: policy.varyInputs
+      ? 'It also meets inputs of other signs and sizes, and other values for inputs that are all ones or zeros, so it must not rely on the values that the generator gives.'
+      : "It meets only the problem's own kind of values.",
+  });
+}
+
+function describeTolerances({ shapes, tolerances }: Problem, policy: Policy): string {
+  const shapesByRule = new Map<string, string[]>();
+  for (const shape of shapes) {
+    const rule = describeTolerance(tolerances[shape] as Tolerance, policy);
+    shapesByRule.set(rule, [...(shapesByRule.get(rule) ?? []), shape]);
+  }
+  const where = (ids: string[]): string => (shapesByRule.size > 1 ? `On ${ids.join(', ')}: ` : '');
+  return [...shapesByRule].map(([rule, ids]) => `- ${where(ids)}${rule}`).join('\n');
+}
+
+function describeTolerance(stated: Tolerance, { atol, rtol }: Policy): string {
+  const { matchedRatio, errorCap, halfPrecision } = stated;
+  const elements =
+    matchedRatio < 1
+      ? `At least ${Number((100 * matchedRatio).toPrecision(10))}% of the elements are`
+      : 'Every element is';
+  const isStated = atol === null && rtol === null;
+  return [
+    `${elements} within \`${atol ?? stated.atol} + ${rtol ?? stated.rtol} * |expected|\``,
+    isStated && halfPrecision !== null ? `; for outputs of 16 bits or fewer, both numbers are ${halfPrecision}` : '',
+    errorCap === null ? '.' : `, and none is off by more than ${errorCap}.`,
+  ].join('');
 }
 
 async function render(skill: string, values: Record<string, string | number>): Promise<string> {

@@ -1,5 +1,6 @@
 import type { Store } from '../bus/store.ts';
 import type { DeviceFacts } from '../device/device.ts';
+import { digestOf } from '../system/digest.ts';
 import { InputError } from '../system/errors.ts';
 import type { Policy } from './policy.ts';
 import type { Problem } from './problem.ts';
@@ -9,9 +10,11 @@ export type Campaign = {
   format: 1;
   run: string;
   operator: string;
-  /** The digest of each of the problem's files. */
-  files: Problem['files'];
+  /** The digest of each part of the problem, by the name that a user knows it by. */
+  problem: Record<string, string>;
   shapes: string[];
+  /** By shape, the answers that take no work and still pass. */
+  weaknesses: Record<string, string[]>;
   startingKernel: string | null;
   platform: string;
   device: DeviceFacts['kind'];
@@ -21,6 +24,15 @@ export type Campaign = {
   /** The profile's providers with their options, patches applied. */
   selection: { profile: string; entries: { id: string; name: string; config: Record<string, unknown> }[] };
 };
+
+export function fingerprintOf({ files, attachments, tolerances, rooflines }: Problem): Campaign['problem'] {
+  return Object.fromEntries([
+    ...Object.entries(files).map(([name, text]) => [name, digestOf(text)]),
+    ...Object.entries(attachments).map(([name, { digest }]) => [name, digest]),
+    ['tolerance', digestOf(JSON.stringify(tolerances))],
+    ['roofline', digestOf(JSON.stringify(rooflines))],
+  ]);
+}
 
 export async function findCampaign(store: Store): Promise<Campaign | null> {
   const [campaign] = await store.list<Campaign>('campaigns');
@@ -38,11 +50,13 @@ export async function saveCampaign(store: Store, campaign: Campaign, contents: U
 /** Names each setting in which `wanted` departs from the stored campaign. */
 export function changedSettings(stored: Campaign, wanted: Campaign): string[] {
   const [before, after] = [settingsOf(stored), settingsOf(wanted)];
-  return Object.keys(before).filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
+  return Object.keys({ ...before, ...after }).filter(
+    (name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]),
+  );
 }
 
 function settingsOf({
-  files,
+  problem,
   shapes,
   startingKernel,
   device,
@@ -52,7 +66,7 @@ function settingsOf({
   selection,
 }: Campaign): Record<string, unknown> {
   return {
-    ...files,
+    ...problem,
     '--shape-id': shapes,
     '--initial-kernel': startingKernel,
     '--device': device,

@@ -1,15 +1,14 @@
-import { readFile, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { replaceFile } from '../system/files.ts';
-import { cachePath, packagePath } from '../system/paths.ts';
+import { decodeText, replaceFile } from '../system/files.ts';
+import { cachePath } from '../system/paths.ts';
 import { Draft, type Files } from './draft.ts';
-import type { Problem } from './problem.ts';
+import { helpersFor, readHelpers } from './helpers.ts';
+import { exportsOf, type Problem } from './problem.ts';
 import type { GatewayRecord, Records } from './records.ts';
 import type { Version } from './version.ts';
 import { formatGain, formatLatency } from './wording.ts';
 import { factsPath, Workspace } from './workspace.ts';
-
-const readHelper = (): Promise<Buffer> => readFile(packagePath('src/device/driver/helper/assay_native.py'));
 
 /** Where a campaign's kernels meet the file system: drafts while they are written, the workspace once promoted. */
 export class Candidates {
@@ -33,7 +32,7 @@ export class Candidates {
 
   async openDraft(trajectory: string, episode: string, kernel: string, reserved: Files): Promise<Draft> {
     const problem = Object.entries(this.problem.files).map(([name, text]) => [`problem/${name}`, text]);
-    const files = { ...reserved, ...Object.fromEntries(problem), 'assay_native.py': await readHelper() };
+    const files = { ...reserved, ...Object.fromEntries(problem), ...(await readHelpers()) };
     return Draft.open(join(this.#drafts, trajectory), episode, await this.records.readKernel(kernel), files);
   }
 
@@ -54,10 +53,13 @@ export class Candidates {
   async publish(version: Version): Promise<void> {
     await this.requireUnedited();
     const record = await this.records.require(version.record);
+    const kernel = await this.records.readKernel(version.kernel);
+    const helpers = helpersFor(decodeText(kernel), await readHelpers());
     const files = {
-      'assay_native.py': await readHelper(),
+      ...helpers,
+      ...exportsOf(this.problem, kernel, helpers),
       [factsPath(version.number)]: `${JSON.stringify(factsOf(version, record), null, 2)}\n`,
-      'kernel.py': await this.records.readKernel(version.kernel),
+      'kernel.py': kernel,
     };
     await this.#workspace.publish({ version: version.number, message: messageOf(version), at: record.at, files });
   }

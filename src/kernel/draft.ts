@@ -1,4 +1,4 @@
-import { mkdir, readdir, realpath, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { codeOf, InputError } from '../system/errors.ts';
 import { isWithin, readInputFile } from '../system/files.ts';
@@ -34,12 +34,41 @@ export class Draft {
       throw new InputError(`${path} ${codeOf(error) === 'ENOENT' ? 'does not exist' : 'cannot be read'} in the draft`);
     });
     if (!isWithin(this.folder, real)) throw new InputError(`${path} is outside the draft`);
-    return readInputFile(real, 'the file');
+    return readInputFile(real, 'the file').catch((error: unknown) => {
+      throw error instanceof InputError ? new InputError(error.message.replace(real, () => path)) : error;
+    });
+  }
+
+  /** The file at `path`, or all that are in that folder, by their paths in the draft. */
+  async filesAt(path: string): Promise<string[]> {
+    const target = resolve(this.folder, path);
+    const real = await realpath(target).catch(() => target);
+    if (![target, real].every((each) => isWithin(this.folder, each) || each === this.folder)) {
+      throw new InputError(`${path} is outside the draft`);
+    }
+    const entries = await readdir(target, { recursive: true, withFileTypes: true }).catch(() => null);
+    const files = entries?.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+    return (files ?? [target])
+      .map((file) => relative(this.folder, file))
+      .filter((file) => !file.includes('__pycache__'));
+  }
+
+  /** The path in the draft of the file that `word` names, if it names one. */
+  async fileNamed(word: string): Promise<string | null> {
+    const target = resolve(this.folder, word);
+    const isFile = isWithin(this.folder, target) && (await stat(target).catch(() => null))?.isFile();
+    return isFile ? relative(this.folder, target) : null;
+  }
+
+  /** The plain form of a path. Throws unless it is in scratch/. */
+  inScratch(path: string): string {
+    const target = resolve(this.folder, path);
+    if (!isWithin(join(this.folder, 'scratch'), target)) throw new InputError(`${path} must be a file in scratch/`);
+    return relative(this.folder, target);
   }
 
   async writeScratch(path: string, contents: Uint8Array): Promise<void> {
-    const target = resolve(this.folder, path);
-    if (!isWithin(join(this.folder, 'scratch'), target)) throw new InputError(`${path} must be a file in scratch/`);
+    const target = join(this.folder, this.inScratch(path));
     try {
       await this.#makeFolders(target);
       await rm(target, { force: true });

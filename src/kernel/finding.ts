@@ -5,18 +5,21 @@ import { Gain, type Version } from './version.ts';
 
 const MAX_REASON_LENGTH = 2_000;
 
-/** The little of a measurement that a machine decides on. The third outcome cannot be read as the first. */
+/** The little of a measurement that a machine decides on. No other outcome can be read as the first. */
 export const Finding = z.discriminatedUnion('outcome', [
   z.object({
     outcome: z.literal('passed'),
     record: RecordId,
     latencyUs: z.number().nullable(),
+    utilisationPct: z.number().nullable(),
     verdict: z.enum(['faster', 'slower', 'undecided']).nullable(),
     gain: Gain.nullable(),
     reason: z.string(),
   }),
   z.object({ outcome: z.literal('failed'), reason: z.string() }),
   z.object({ outcome: z.literal('not_established'), cause: z.enum(['input', 'infrastructure']), reason: z.string() }),
+  /** An inspection says nothing about whether a kernel is correct. */
+  z.object({ outcome: z.literal('inspected'), ok: z.boolean(), reason: z.string() }),
 ]);
 export type Finding = z.infer<typeof Finding>;
 
@@ -25,10 +28,13 @@ export function findingOf(envelope: Envelope): Finding {
     const { error } = envelope.result;
     return { outcome: 'not_established', cause: error.class, reason: error.message.slice(0, MAX_REASON_LENGTH) };
   }
+  if (envelope.operation !== 'evaluate' && envelope.operation !== 'tune') {
+    const { result } = envelope;
+    const reason = 'message' in result ? (result.message ?? '') : '';
+    return { outcome: 'inspected', ok: result.ok, reason: reason.slice(0, MAX_REASON_LENGTH) };
+  }
   const evaluation = envelope.operation === 'evaluate' ? envelope.result : null;
-  if ('ok' in envelope.result && !envelope.result.ok)
-    return { outcome: 'failed', reason: (envelope.result.message ?? '').slice(0, MAX_REASON_LENGTH) };
-  if ('correct' in envelope.result && !envelope.result.correct) {
+  if (!envelope.result.correct) {
     const reason = evaluation ? explainFailure(evaluation) : 'in every setting';
     return { outcome: 'failed', reason: reason.slice(0, MAX_REASON_LENGTH) };
   }
@@ -37,6 +43,7 @@ export function findingOf(envelope: Envelope): Finding {
     outcome: 'passed',
     record: envelope.gateway_record_id,
     latencyUs: evaluation?.latency_us_geomean ?? null,
+    utilisationPct: evaluation?.utilisation_pct ?? null,
     verdict,
     gain: speedup && interval ? { speedup, interval } : null,
     reason: reason.slice(0, MAX_REASON_LENGTH),
@@ -60,5 +67,6 @@ export function versionFrom(
   if (finding.outcome !== 'passed' || finding.latencyUs === null || !isEarned) {
     throw new Error(`v${claim.number} lacks the evidence for a promotion`);
   }
-  return { ...claim, latencyUs: finding.latencyUs, gain: finding.gain, record: finding.record };
+  const { latencyUs, utilisationPct, gain, record } = finding;
+  return { ...claim, latencyUs, utilisationPct, gain, record };
 }

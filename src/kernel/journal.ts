@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { describeIssues } from '../system/files.ts';
 import type { Acceptance } from './acceptance.ts';
 import type { Records } from './records.ts';
@@ -41,13 +42,12 @@ export class Journal {
 function parseReport(body: unknown): Report {
   const parsed = Report.safeParse(body);
   if (parsed.success) return parsed.data;
-  const issues = parsed.error.issues
-    .slice(0, 20)
-    .map(({ path, code, message }) => ({ path: path.join('.'), code, message }));
+  const issues = parsed.error.issues.map(({ path, code, message }) => ({ path: path.join('.'), code, message }));
   throw new Refusal(
     'invalid_request',
     `the report is not valid: ${describeIssues(parsed.error)}`,
     SHAPES_OF_REPORT,
     issues,
+    { fields: { request_schema: z.toJSONSchema(Report, { io: 'input' }) } },
   );
 }

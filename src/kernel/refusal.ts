@@ -9,6 +9,8 @@ export class Refusal extends InputError {
     message: string,
     readonly nextAction: string,
     readonly issues: Issue[] = [],
+    /** A command line that does what `nextAction` says, and further fields for the reply. */
+    readonly help: { command?: string; fields?: object } = {},
   ) {
     super(message);
   }

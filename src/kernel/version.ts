@@ -12,6 +12,8 @@ export const Version = z.object({
   origin: z.enum(['reference', 'starting kernel', 'episode']),
   summary: z.string(),
   latencyUs: z.number(),
+  /** The share of the device's peak, if that can be told. */
+  utilisationPct: z.number().nullable(),
   /** Over the version before it. */
   gain: Gain.nullable(),
   record: RecordId,

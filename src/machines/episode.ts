@@ -5,8 +5,9 @@ import type { Address } from '../bus/address.ts';
 import type { Briefing } from '../kernel/briefing.ts';
 import { type Finding, isFaster, versionFrom } from '../kernel/finding.ts';
 import { derivedRecordId, RecordId } from '../kernel/ids.ts';
+import { Order } from '../kernel/order.ts';
 import { SealedReport } from '../kernel/report.ts';
-import { fullEvaluation, Task } from '../kernel/task.ts';
+import { fullEvaluation } from '../kernel/task.ts';
 import type { Version } from '../kernel/version.ts';
 import type { Assignment, EpisodeOutcome } from './episode-outcome.ts';
 import { JobDone } from './gateway-job.ts';
@@ -20,8 +21,9 @@ export const EpisodeEvent = z.discriminatedUnion('type', [
   SessionStarted,
   SessionEnded,
   JobDone,
-  z.object({ type: z.literal('job.requested'), session: z.int(), job: RecordId, task: Task }),
+  z.object({ type: z.literal('job.requested'), session: z.int(), job: RecordId, task: Order }),
   z.object({ type: z.literal('report.sealed'), session: z.int(), sealed: SealedReport }),
+  z.object({ type: z.literal('budget'), tokens: z.number().nullable() }),
   z.object({ type: z.enum(['pause', 'resume']) }),
 ]);
 
@@ -56,7 +58,7 @@ export const episode = setup({
   actions: {
     startSession: (_, _params: { request: SessionRequest; budgetMs: number }) => {},
     revokeSession: (_, _params: { session: number }) => {},
-    startJob: (_, _params: { job: string; task: Task }) => {},
+    startJob: (_, _params: { job: string; task: Order }) => {},
     cancelJobs: (_, _params: { jobs: string[] }) => {},
     reportTrouble: (_, _params: { trajectory: Address; trouble: Trouble }) => {},
     reportOutcome: (_, _params: { trajectory: Address; outcome: EpisodeOutcome }) => {},
@@ -68,9 +70,10 @@ export const episode = setup({
   },
   guards: {
     isCurrent: ({ context, event }) => 'session' in event && event.session === context.session,
-    mayGoOn: ({ context: { assignment, usage, turnsWithoutReport } }) => {
-      const { repairs, activeMs, tokens } = assignment.allowance;
-      return turnsWithoutReport <= repairs && usage.activeMs < activeMs && usage.tokens < (tokens ?? Infinity);
+    isOutOfTokens: ({ context }) => !hasTokens(context),
+    mayGoOn: ({ context }) => {
+      const { repairs, activeMs } = context.assignment.allowance;
+      return context.turnsWithoutReport <= repairs && context.usage.activeMs < activeMs && hasTokens(context);
     },
   },
 }).createMachine({
@@ -91,8 +94,15 @@ export const episode = setup({
     outcome: null,
   }),
   initial: 'withAgent',
-  // A Session that was revoked has still spent its tokens.
-  on: { 'session.ended': { actions: 'countUsage' } },
+  on: {
+    // A Session that was revoked has still spent its tokens.
+    'session.ended': { actions: 'countUsage' },
+    budget: {
+      actions: assign(({ context: { assignment }, event: { tokens } }) => ({
+        assignment: { ...assignment, allowance: { ...assignment.allowance, tokens } },
+      })),
+    },
+  },
   states: {
     withAgent: {
       entry: [
@@ -107,6 +117,8 @@ export const episode = setup({
       initial: 'drafting',
       states: {
         drafting: {
+          // The budget may be lowered while a Session waits to start.
+          always: { guard: 'isOutOfTokens', target: '#episode.choosing' },
           on: {
             'session.started': {
               guard: 'isCurrent',
@@ -224,6 +236,10 @@ export const episode = setup({
     },
   },
 });
+
+function hasTokens({ usage, assignment }: EpisodeContext): boolean {
+  return usage.tokens < (assignment.allowance.tokens ?? Infinity);
+}
 
 function nextSession({ id, trajectory, assignment, session, purpose, conversation, usage }: EpisodeContext): {
   request: SessionRequest;

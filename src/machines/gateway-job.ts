@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Address } from '../bus/address.ts';
 import { workEvents } from '../bus/work-events.ts';
 import { Finding } from '../kernel/finding.ts';
-import type { Task } from '../kernel/task.ts';
+import type { Order } from '../kernel/order.ts';
 import { backoffMs } from './backoff.ts';
 
 const MAX_FAILURES = 6;
@@ -17,7 +17,7 @@ export const GatewayJobEvent = z.discriminatedUnion('type', [
 /** What a job tells whoever is `waiting` for it. */
 export const JobDone = z.object({ type: z.literal('job.done'), job: z.string(), finding: Finding });
 
-export type GatewayJobInput = { task: Task; waiting: Address };
+export type GatewayJobInput = { task: Order; waiting: Address };
 export type GatewayJobContext = GatewayJobInput & {
   attempt: number;
   failures: number;
@@ -28,7 +28,7 @@ export type GatewayJobContext = GatewayJobInput & {
 export const gatewayJob = setup({
   types: {} as { input: GatewayJobInput; context: GatewayJobContext; events: z.infer<typeof GatewayJobEvent> },
   actions: {
-    enqueue: (_, _params: { attempt: number; task: Task }) => {},
+    enqueue: (_, _params: { attempt: number; task: Order }) => {},
     withdraw: (_, _params: { attempt: number }) => {},
     report: (_, _params: { waiting: Address; finding: Finding | null }) => {},
   },

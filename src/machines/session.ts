@@ -34,7 +34,10 @@ export const SessionEnded = z.object({
   usage: Usage,
 });
 
-export type SessionInput = { parent: Address; number: number; budgetMs: number; request: unknown };
+/** The node reports when the Agent has been active for `budgetMs`. A timer here would also count the host's sleep. */
+export type Launch<Request = unknown> = { request: Request; budgetMs: number };
+
+export type SessionInput = Launch & { parent: Address; number: number };
 export type SessionContext = SessionInput & { usage: Usage; ending: z.infer<typeof Ending> | null; detail: string };
 
 const tellEnding = {
@@ -48,19 +51,20 @@ const tellEnding = {
 export const session = setup({
   types: {} as { input: SessionInput; context: SessionContext; events: z.infer<typeof SessionEvent> },
   actions: {
-    launch: (_, _params: { request: unknown }) => {},
+    launch: (_, _params: Launch) => {},
     kill: (_, _params: Record<string, never>) => {},
     tell: (_, _params: { parent: Address; event: z.infer<typeof SessionStarted | typeof SessionEnded> }) => {},
     countUsage: assign({ usage: ({ context, event }) => ('usage' in event ? event.usage : context.usage) }),
   },
-  delays: { budget: ({ context }) => Math.max(0, context.budgetMs - context.usage.activeMs) },
+  guards: { isOutOfTime: ({ context }) => context.usage.activeMs >= context.budgetMs },
 }).createMachine({
   id: 'session',
   context: ({ input }) => ({ ...input, usage: { tokens: 0, activeMs: 0 }, ending: null, detail: '' }),
   initial: 'live',
   states: {
     live: {
-      entry: { type: 'launch', params: ({ context: { request } }) => ({ request }) },
+      entry: { type: 'launch', params: ({ context: { request, budgetMs } }) => ({ request, budgetMs }) },
+      always: { guard: 'isOutOfTime', target: 'revoked', actions: assign({ ending: 'timed_out' }) },
       initial: 'starting',
       states: {
         starting: {
@@ -77,18 +81,7 @@ export const session = setup({
             },
           },
         },
-        active: {
-          on: { 'agent.waiting': { target: 'suspended', actions: 'countUsage' } },
-          after: {
-            budget: {
-              target: '#session.revoked',
-              actions: assign(({ context }) => ({
-                ending: 'timed_out',
-                usage: { ...context.usage, activeMs: context.budgetMs },
-              })),
-            },
-          },
-        },
+        active: { on: { 'agent.waiting': { target: 'suspended', actions: 'countUsage' } } },
         suspended: { on: { 'agent.answered': { target: 'active', actions: 'countUsage' } } },
       },
       on: {

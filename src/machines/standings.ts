@@ -6,8 +6,13 @@ import { type Assignment, EpisodeOutcome } from './episode-outcome.ts';
 const REMEMBERED_EPISODES = 8;
 const REMEMBERED_LENGTH = 600;
 
-/** Zero turns off `maxStall` and `tokenBudget`. */
-export const Limits = z.object({ maxEpisodes: z.int(), maxStall: z.int(), tokenBudget: z.number() });
+/** Zero turns off any but `maxEpisodes`. */
+export const Limits = z.object({
+  maxEpisodes: z.int(),
+  maxStall: z.int(),
+  tokenBudget: z.number(),
+  targetUtilPct: z.number(),
+});
 export type Limits = z.infer<typeof Limits>;
 
 export type Plan = {
@@ -63,19 +68,26 @@ export function initialContext(plan: Plan, limits: Limits): SupervisorContext {
 }
 
 export function reachedLimit(
-  { episodes, stalls, tokens }: Standings,
-  { maxEpisodes, maxStall, tokenBudget }: Limits,
+  { episodes, stalls, tokens, promotions, incumbent }: Standings,
+  { maxEpisodes, maxStall, tokenBudget, targetUtilPct }: Limits,
 ): string | null {
+  const utilisationPct = promotions ? (incumbent?.utilisationPct ?? 0) : 0;
+  if (targetUtilPct && utilisationPct >= targetUtilPct) return `--target-util ${targetUtilPct}`;
   if (tokenBudget && tokens >= tokenBudget) return `--token-budget ${tokenBudget}`;
   if (maxStall && stalls >= maxStall) return `--max-stall ${maxStall}`;
   return episodes >= maxEpisodes ? `--max-iters ${maxEpisodes}` : null;
+}
+
+/** What the open Episode may spend; null for no limit. */
+export function tokensLeft({ tokenBudget }: Limits, spent: number): number | null {
+  return tokenBudget ? tokenBudget - spent : null;
 }
 
 export function assignmentOf({ plan, limits, epoch, tokens, history, ...context }: SupervisorContext): Assignment {
   const incumbent = context.incumbent as Version;
   // A starting kernel that lost to the reference is still where the user wants the work to begin.
   const start = incumbent.origin === 'reference' ? (plan.startingKernel ?? incumbent.kernel) : incumbent.kernel;
-  const allowance = { ...plan.allowance, tokens: limits.tokenBudget ? limits.tokenBudget - tokens : null };
+  const allowance = { ...plan.allowance, tokens: tokensLeft(limits, tokens) };
   return { version: epoch + (plan.startingKernel ? 1 : 0), incumbent, start, history, allowance };
 }
 

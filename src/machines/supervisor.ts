@@ -51,6 +51,15 @@ function measuring(taskOf: (context: SupervisorContext) => Task) {
   } as const;
 }
 
+const runEpoch = {
+  type: 'runEpoch',
+  params: ({ context }: { context: SupervisorContext }) => ({
+    trajectories: context.plan.trajectories,
+    epoch: context.epoch,
+    assignment: assignmentOf(context),
+  }),
+} as const;
+
 const best = ({ incumbent }: SupervisorContext): string => incumbent?.kernel ?? '';
 
 export const supervisor = setup({
@@ -182,17 +191,12 @@ export const supervisor = setup({
           ],
         },
         epoch: {
-          entry: {
-            type: 'runEpoch',
-            params: ({ context }) => ({
-              trajectories: context.plan.trajectories,
-              epoch: context.epoch,
-              assignment: assignmentOf(context),
-            }),
-          },
+          entry: runEpoch,
           exit: { type: 'pauseTrajectories', params: ({ context }) => ({ trajectories: context.plan.trajectories }) },
           initial: 'epochRunning',
           on: {
+            // The open Episodes must hear of a new budget.
+            launch: { actions: ['takeLimits', runEpoch] },
             'trajectory.arrived': {
               guard: ({ context, event }) =>
                 event.epoch === context.epoch &&

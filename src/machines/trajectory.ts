@@ -5,7 +5,7 @@ import { Assignment, EpisodeOutcome } from './episode-outcome.ts';
 import { Trouble } from './trouble.ts';
 
 export const TrajectoryEvent = z.discriminatedUnion('type', [
-  /** Comes again after every pause, and then means "go on". */
+  /** Comes again after every pause, and then means "go on, with this budget". */
   z.object({ type: z.literal('epoch.run'), epoch: z.int(), assignment: Assignment }),
   z.object({ type: z.literal('pause') }),
   z.object({ type: z.literal('episode.archived'), outcome: EpisodeOutcome }),
@@ -33,7 +33,8 @@ export const trajectory = setup({
   types: {} as { input: TrajectoryInput; context: TrajectoryContext; events: z.infer<typeof TrajectoryEvent> },
   actions: {
     startEpisode: (_, _params: { episode: string; assignment: Assignment }) => {},
-    steerEpisode: (_, _params: { episode: string; type: 'pause' | 'resume' }) => {},
+    pauseEpisode: (_, _params: { episode: string }) => {},
+    resumeEpisode: (_, _params: { episode: string; tokens: number | null }) => {},
     arrive: (_, _params: { epoch: number; outcome: EpisodeOutcome }) => {},
     reportTrouble: (_, _params: { trouble: Trouble }) => {},
     adopt: assign(({ event }) =>
@@ -58,11 +59,17 @@ export const trajectory = setup({
       },
       on: {
         pause: {
-          actions: { type: 'steerEpisode', params: ({ context }) => ({ episode: episodeId(context), type: 'pause' }) },
+          actions: { type: 'pauseEpisode', params: ({ context }) => ({ episode: episodeId(context) }) },
         },
         'epoch.run': {
           guard: 'isThisEpoch',
-          actions: { type: 'steerEpisode', params: ({ context }) => ({ episode: episodeId(context), type: 'resume' }) },
+          actions: {
+            type: 'resumeEpisode',
+            params: ({ context, event }) => ({
+              episode: episodeId(context),
+              tokens: event.assignment.allowance.tokens,
+            }),
+          },
         },
         'episode.troubled': { actions: { type: 'reportTrouble', params: ({ event: { trouble } }) => ({ trouble }) } },
         'episode.archived': {

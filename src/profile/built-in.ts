@@ -4,9 +4,12 @@ import { ADAPTERS, Agent } from '../agent/agent.ts';
 import { LocalDevice } from '../device/local-device.ts';
 import { Acceptance } from '../kernel/acceptance.ts';
 import { Candidates } from '../kernel/candidates.ts';
+import { identityOf, refereeVersion } from '../kernel/identity.ts';
 import { Journal } from '../kernel/journal.ts';
 import { Records } from '../kernel/records.ts';
 import { Referee } from '../kernel/referee/referee.ts';
+import { cachePath } from '../system/paths.ts';
+import { Measurer } from '../tools/measurer.ts';
 import { ToolRuntime } from '../tools/tool-runtime.ts';
 import { defineProvider, type Provider } from './provider.ts';
 
@@ -57,10 +60,22 @@ export const BUILT_IN: Record<string, Provider> = {
 
   'assay.tool-runtime': defineProvider({
     provides: 'tool_runtime',
-    needs: ['light_experiments', 'light_journal'],
-    options: z.strictObject({ wiki: only(false), measurement_repetitions: only(1) }),
-    start: async (_, { light_experiments: records, light_journal: journal }, { bus }) =>
-      ToolRuntime.start({ records, journal }, (await bus()).link.log),
+    needs: ['light_experiments', 'light_journal', 'light_evaluation'],
+    options: z.strictObject({
+      wiki: only(false),
+      measurement_repetitions: z.literal([1, 3], 'must be 1 or 3').default(1),
+    }),
+    async start({ measurement_repetitions: repetitions }, services, { bus, campaign, problem, folder }) {
+      const { light_experiments: records, light_journal: journal, light_evaluation } = services;
+      const facts = () => light_evaluation.facts();
+      const referee = await refereeVersion();
+      const measurer = new Measurer(records, async (task) =>
+        identityOf(task, { ...campaign, device: await facts(), referee }),
+      );
+      const privateRoots = [folder, cachePath(), ...Object.values(problem.attachments).map(({ path }) => path)];
+      const options = { problem, records, journal, measurer, facts, repetitions, privateRoots };
+      return ToolRuntime.start(options, (await bus()).link.log);
+    },
   }),
 
   'assay.candidate': defineProvider({

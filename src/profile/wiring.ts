@@ -1,3 +1,5 @@
+import { isAbsolute } from 'node:path';
+import { InfrastructureError, InputError, messageOf } from '../system/errors.ts';
 import type { Launch, Services } from './provider.ts';
 import { type Entry, loadProvider, type Selection } from './selection.ts';
 
@@ -30,7 +32,13 @@ export class Wiring {
     const provider = await loadProvider(name);
     const services: Record<string, unknown> = {};
     for (const need of provider.needs ?? []) services[need] = await this.#start(need);
-    this.#started.set(id, await provider.start(config as never, services as never, this.launch));
+    try {
+      this.#started.set(id, await provider.start(config as never, services as never, this.launch));
+    } catch (error) {
+      const isUsersModule = isAbsolute(name);
+      if (!isUsersModule || error instanceof InputError || error instanceof InfrastructureError) throw error;
+      throw new InputError(`the provider ${name} cannot start as "${id}": ${messageOf(error)}`);
+    }
     return this.#started.get(id);
   }
 }

@@ -1,6 +1,16 @@
 // What `tools/sandbox.py` runs. It forwards its arguments and prints the reply; the server does all the parsing.
 import { request } from 'node:http';
-import { failureReply, type Reply, ROUTE, TOKEN_VARIABLE, URL_VARIABLE } from './protocol.ts';
+import {
+  type Failure,
+  OUTCOME_UNKNOWN,
+  type Reply,
+  ROUTE,
+  refuse,
+  replyOf,
+  SESSION_ENDED,
+  TOKEN_VARIABLE,
+  URL_VARIABLE,
+} from './protocol.ts';
 
 function print({ exit_code, stdout, stderr }: Reply): void {
   if (stdout) process.stdout.write(stdout);
@@ -8,8 +18,13 @@ function print({ exit_code, stdout, stderr }: Reply): void {
   process.exitCode = exit_code;
 }
 
-function fail(message: string): void {
-  print(failureReply(75, { code: 'session_unavailable', message, nextAction: 'End your turn.' }));
+function fail(kind: Omit<Failure, 'message'>, message: string): void {
+  print(replyOf(refuse(75, { ...kind, message })));
+}
+
+function lose({ code, message }: NodeJS.ErrnoException): void {
+  if (code === 'ECONNREFUSED') fail(SESSION_ENDED, `the Tool Runtime cannot be reached: ${message}`);
+  else fail(OUTCOME_UNKNOWN, `the call broke off: ${message}`);
 }
 
 const url = process.env[URL_VARIABLE];
@@ -19,10 +34,10 @@ if (url) {
     const chunks: Buffer[] = [];
     response.on('data', (chunk: Buffer) => chunks.push(chunk));
     response.on('end', () => print(JSON.parse(Buffer.concat(chunks).toString())));
-    response.on('error', (error) => fail(`the reply broke off: ${error.message}`));
+    response.on('error', lose);
   })
-    .on('error', (error) => fail(`the Tool Runtime cannot be reached: ${error.message}`))
+    .on('error', lose)
     .end(JSON.stringify({ argv: process.argv.slice(2) }));
 } else {
-  fail(`${URL_VARIABLE} is not set: the tools work only inside an Agent's Session`);
+  fail(SESSION_ENDED, `${URL_VARIABLE} is not set: the tools work only inside an Agent's Session`);
 }

@@ -1,63 +1,57 @@
-// Turns a command line into an operation, and its answer or error into a reply.
-import { type ParseArgsConfig, parseArgs } from 'node:util';
-import { z } from 'zod';
+// Turns a command line into an operation, and its result or error into an answer.
+import { parseArgs } from 'node:util';
 import { Refusal } from '../kernel/refusal.ts';
-import { InputError, messageOf } from '../system/errors.ts';
-import { OPERATIONS, type Operation, type Scope } from './operations.ts';
-import { failureReply, type Reply } from './protocol.ts';
+import { InputError } from '../system/errors.ts';
+import { optionsOf, parseFlags, synopsisOf } from './flags.ts';
+import { type Operation, type Scope, wrongFlag } from './operation.ts';
+import { dev } from './operations/dev.ts';
+import { run, tune } from './operations/evaluation.ts';
+import { kernelRead, kernelRecords, paretoFrontier, recordRead } from './operations/history.ts';
+import { check, disassemble, env, profile } from './operations/inspection.ts';
+import { episodeReport } from './operations/report.ts';
+import { type Answer, COMMAND, refuse } from './protocol.ts';
 
-export async function dispatch(argv: string[], scope: Scope): Promise<Reply> {
+const OPERATIONS = new Map<string, Operation>([
+  ['run', run],
+  ['tune', tune],
+  ['profile', profile],
+  ['check', check],
+  ['disassemble', disassemble],
+  ['dev', dev],
+  ['env', env],
+  ['record-read', recordRead],
+  ['kernel-read', kernelRead],
+  ['kernel-records', kernelRecords],
+  ['kernel-pareto-frontier', paretoFrontier],
+  ['episode-report', episodeReport],
+]);
+
+export async function dispatch(argv: string[], scope: Scope): Promise<Answer> {
   const { values } = parseArgs({
     args: argv,
     strict: false,
     options: { kind: { type: 'string' }, help: { type: 'boolean', short: 'h' } },
   });
   const kind = String(values.kind);
-  const operation = Object.hasOwn(OPERATIONS, kind) ? OPERATIONS[kind] : undefined;
-  const usage = usageOf(operation ? [kind] : Object.keys(OPERATIONS));
-  if (values.help) return { exit_code: 0, stdout: `${usage}\n`, stderr: '' };
+  const operation = OPERATIONS.get(kind);
+  if (values.help)
+    return { body: (operation ? [[kind, operation] as const] : [...OPERATIONS]).map(usageOf).join('\n') };
   try {
-    if (!operation) throw new InputError(`--kind must be one of ${Object.keys(OPERATIONS).join(', ')}`);
-    const { body, exitCode = 0 } = await operation.perform(parseFlags(argv, operation), scope);
-    return { exit_code: exitCode, stdout: `${JSON.stringify(body)}\n`, stderr: '' };
+    if (!operation) throw wrongFlag('kind', `must be one of ${[...OPERATIONS.keys()].join(', ')}`);
+    return await operation.perform(parseFlags(argv, operation), scope);
   } catch (error) {
-    if (error instanceof Refusal) return failureReply(2, error);
     if (!(error instanceof InputError)) throw error;
-    return failureReply(2, {
-      code: 'invalid_request',
-      message: error.message,
-      nextAction: `Correct the request.\n${usage}`,
-    });
+    const refusal =
+      error instanceof Refusal ? error : new Refusal('invalid_request', error.message, 'Correct that, and ask again.');
+    const { code, message, nextAction, issues, help } = refusal;
+    const options = operation
+      ? optionsOf(operation)
+      : { '--kind': { type: 'string', choices: [...OPERATIONS.keys()] } };
+    const fields = { ...help.fields, ...(code === 'invalid_request' && { options }) };
+    return refuse(2, { code, message, nextAction, issues, ...help, fields });
   }
 }
 
-function parseFlags(argv: string[], { flags }: Operation): never {
-  const options: ParseArgsConfig['options'] = { kind: { type: 'string' } };
-  for (const [name, schema] of Object.entries(flags.shape))
-    options[name] = { type: 'string', multiple: isList(schema) };
-  let given: Record<string, unknown>;
-  try {
-    given = parseArgs({ args: argv, options }).values;
-  } catch (error) {
-    throw new InputError(messageOf(error));
-  }
-  const { kind: _kind, ...rest } = given;
-  const parsed = flags.safeParse(rest, { error: ({ input }) => (input === undefined ? 'is required' : undefined) });
-  if (parsed.success) return parsed.data as never;
-  throw new InputError(parsed.error.issues.map(({ path, message }) => `--${String(path[0])}: ${message}`).join('; '));
-}
-
-function isList(schema: z.ZodType): boolean {
-  return schema instanceof z.ZodOptional && schema.unwrap() instanceof z.ZodArray;
-}
-
-function usageOf(kinds: string[]): string {
-  const describe = (kind: string): string => {
-    const { about, flags } = OPERATIONS[kind] as Operation;
-    const list = Object.entries(flags.shape).map(([name, schema]) => {
-      return z.safeParse(schema, undefined).success ? `[--${name} VALUE]` : `--${name} VALUE`;
-    });
-    return `python3 tools/sandbox.py --kind ${kind} ${list.join(' ')}\n  ${about}`;
-  };
-  return kinds.map(describe).join('\n');
+function usageOf([kind, operation]: readonly [string, Operation]): string {
+  return `${`${COMMAND} --kind ${kind} ${synopsisOf(operation)}`.trimEnd()}\n  ${operation.about}`;
 }

@@ -55,9 +55,12 @@ test('a reported candidate is compared with the incumbent once its Agent has gon
   ]);
 });
 
-test.each([undecided, wrong, { ...faster(0.5), verdict: 'slower' }])('no promotion comes of %j', (finding) => {
-  expect(verdict(verifying(), finding).data.outcome).toMatchObject({ result: 'rejected', version: null });
-});
+test.each([undecided, wrong, { outcome: 'inspected', ok: true, reason: '' }, { ...faster(0.5), verdict: 'slower' }])(
+  'no promotion comes of %j',
+  (finding) => {
+    expect(verdict(verifying(), finding).data.outcome).toMatchObject({ result: 'rejected', version: null });
+  },
+);
 
 test("an Agent's own comparison is never taken for the verification", () => {
   expect(verifying().send({ type: 'job.done', job: RECORD, finding: faster() }).state).toBe('verifying');
@@ -117,6 +120,16 @@ test('a lost Session costs no repair, but no Session starts once time or tokens 
   expect(episode.commands.at(-1)).toMatchObject({ request: { purpose: 'continue', conversation: 'talk' } });
   expect(exploring().send(ended(1, 'timed_out', { activeMs: 10_000 })).state).toBe('archived');
   expect(exploring({ tokens: 10 }).send(ended(1, 'lost')).state).toBe('archived');
+});
+
+test('a new budget holds within the open Episode, whether raised or lowered', () => {
+  const budget = (tokens: number | null) => ({ type: 'budget', tokens });
+  expect(exploring({ tokens: 10 }).send(budget(null)).send(ended(1, 'lost')).state).toBe('drafting');
+  expect(exploring().send(budget(10)).send(ended(1, 'lost')).state).toBe('archived');
+  expect(exploring().send(ended(1, 'lost')).send(budget(10)).commands).toMatchObject([
+    { to: 'session 1-1-2', type: 'revoke' },
+    { type: 'episode.archived' },
+  ]);
 });
 
 test.each([

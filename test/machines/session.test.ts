@@ -13,7 +13,9 @@ const start = () =>
 const active = () => start().send({ type: 'agent.started', attempt: 1, conversation: 'c', usage: usage(0) });
 
 test('a Session launches its Agent, and tells its parent of the start and the end', () => {
-  expect(start().commands).toEqual([{ do: 'enqueue', queue: 'agent', attempt: 1, payload: 'r' }]);
+  expect(start().commands).toEqual([
+    { do: 'enqueue', queue: 'agent', attempt: 1, payload: { request: 'r', budgetMs: 1000 } },
+  ]);
   const session = active();
   expect(session.commands).toMatchObject([{ to: 'episode e', type: 'session.started', session: 3, conversation: 'c' }]);
   session.send({ type: 'work.done', attempt: 1, result: { ending: 'finished', detail: 'bye', usage: usage(5, 70) } });
@@ -22,14 +24,13 @@ test('a Session launches its Agent, and tells its parent of the start and the en
   ]);
 });
 
-test('waiting for the device does not use up the budget, and active time does', () => {
-  const session = active()
-    .wait(400)
-    .send({ type: 'agent.waiting', attempt: 1, usage: usage(400) });
+test('only the active time that the node reports uses up the budget, and never the clock, as on a host that slept', () => {
+  const session = active().send({ type: 'agent.waiting', attempt: 1, usage: usage(400) });
   expect(session.wait(1e9).state).toBe('suspended');
   session.send({ type: 'agent.answered', attempt: 1, usage: usage(400) });
-  expect(session.wait(599).state).toBe('active');
-  expect(session.wait(1).commands).toMatchObject([{ do: 'withdraw' }, { ending: 'timed_out', usage: usage(1000) }]);
+  expect(session.wait(1e9).send({ type: 'agent.progressed', attempt: 1, usage: usage(999) }).state).toBe('active');
+  session.send({ type: 'agent.progressed', attempt: 1, usage: usage(1000) });
+  expect(session.commands).toMatchObject([{ do: 'withdraw' }, { ending: 'timed_out', usage: usage(1000) }]);
 });
 
 test.each([

@@ -15,7 +15,7 @@ import {
 } from '../support/findings.ts';
 
 const [REFERENCE, START] = [kernelId('a'), kernelId('b')];
-const LIMITS = { maxEpisodes: 2, maxStall: 0, tokenBudget: 0 };
+const LIMITS = { maxEpisodes: 2, maxStall: 0, tokenBudget: 0, targetUtilPct: 90 };
 
 class Campaign extends Chart {
   constructor(plan = {}, limits = {}) {
@@ -127,6 +127,25 @@ test('--max-stall counts Episodes in a row, and --token-budget all that were spe
   const spending = searching({}, { maxEpisodes: 9, tokenBudget: 100 }).arrives(null, { tokens: 60 });
   expect(spending.latest).toMatchObject({ assignment: { allowance: { tokens: 40 } } });
   expect(spending.arrives(null, { tokens: 40 }).data.ending).toMatchObject({ reason: 'reached --token-budget 100' });
+});
+
+test('a budget changed on resume is passed to the open Episodes', () => {
+  const campaign = searching({}, { tokenBudget: 100 }).arrives(null, { tokens: 60 }).launch({ tokenBudget: 500 });
+  expect(campaign.latest).toMatchObject({ type: 'epoch.run', epoch: 2, assignment: { allowance: { tokens: 440 } } });
+});
+
+test('--target-util stops a campaign after a promotion that reaches it, until it is raised or turned off', () => {
+  const promoting = (utilisationPct: number | null) =>
+    searching()
+      .arrives({ ...version(1, 'c'), utilisationPct })
+      .publication();
+  const fastReference = new Campaign().finds({ ...timed, utilisationPct: 99 }).publication();
+  expect([fastReference, promoting(89.9), promoting(null)].map(({ state }) => state)).toEqual(
+    Array(3).fill('epochRunning'),
+  );
+  const reached = () => promoting(90).finds(faster());
+  expect(reached().launch().data.ending).toEqual({ status: 'completed', reason: 'reached --target-util 90' });
+  for (const targetUtilPct of [0, 95]) expect(reached().launch({ targetUtilPct }).state).toBe('epochRunning');
 });
 
 test('nothing is published before every Trajectory is at the barrier, and none counts twice', () => {

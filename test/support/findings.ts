@@ -1,7 +1,15 @@
 export const kernelId = (digit: string) => `kernel-${digit.repeat(32)}`;
 export const RECORD = `gateway-${'0'.repeat(32)}`;
 
-export const timed = { outcome: 'passed', record: RECORD, latencyUs: 100, verdict: null, gain: null, reason: '' };
+export const timed = {
+  outcome: 'passed',
+  record: RECORD,
+  latencyUs: 100,
+  utilisationPct: null,
+  verdict: null,
+  gain: null,
+  reason: '',
+};
 export const faster = (speedup = 2) => ({
   ...timed,
   latencyUs: 100 / speedup,
@@ -20,6 +28,7 @@ export function version(number: number, digit: string, latencyUs = 50) {
     origin: 'episode',
     summary: 'better',
     latencyUs,
+    utilisationPct: null,
     gain: faster().gain,
     record: RECORD,
   };

@@ -1,9 +1,9 @@
 // The built-in Agent. It needs no model, and has only what any Agent has: a draft and the Tool Runtime.
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import type { AgentEvent } from '../adapter.ts';
 
-const COMPILED = `
+const COMPILE = `
 
 import torch  # noqa: E402
 
@@ -11,7 +11,6 @@ COMPILE_MODE = "default"  # tune: "default", "reduce-overhead", "max-autotune-no
 
 # Each shape gets its own code, however many shapes there are.
 torch._dynamo.config.cache_size_limit = 256
-Model.forward = torch.compile(Model.forward, mode=COMPILE_MODE, dynamic=False)
 `;
 
 type Trial = { kernel_id: string; parameters: Record<string, string>; failure?: string };
@@ -24,20 +23,33 @@ type History = {
   is_incumbent: boolean;
   records: { gateway_record_id: string; operation: string; baseline_kernel_id: string | null }[];
 };
+type Refused = { error?: { code: string; message: string }; previous_gateway_record_id?: string };
 type Report = { status: string; summary: string; gateway_record_ids?: string[]; blocker?: string };
 
 class Unavailable extends Error {}
 
+/** What to add to the reference. The problem's files show its format. */
+function compiling(): string {
+  const wrap = (name: string): string =>
+    `${COMPILE}${name} = torch.compile(${name}, mode=COMPILE_MODE, dynamic=False)\n`;
+  if (existsSync('problem/definition.json')) return wrap('run');
+  return wrap('Model.forward') + (existsSync('problem/shapes.json') ? '' : 'ModelNew = Model\n');
+}
+
+/** A measurement that has been made before is read back. */
 function call<Reply>(kind: string, ...flags: string[]): Reply {
   const { status, stdout, stderr } = spawnSync('python3', ['tools/sandbox.py', '--kind', kind, ...flags], {
     encoding: 'utf8',
   });
   if (status === 75) throw new Unavailable(stdout || stderr);
-  if (!stdout) throw new Error(`${kind} failed: ${stderr}`);
-  return JSON.parse(stdout);
+  if (stdout) return JSON.parse(stdout);
+  const { error, previous_gateway_record_id: earlier }: Refused = status === 2 ? JSON.parse(stderr) : {};
+  if (earlier) return call('record-read', '--record-id', earlier);
+  if (error?.code === 'gateway_task_running') throw new Unavailable(error.message);
+  throw new Error(`${kind} failed: ${stderr}`);
 }
 
-/** A search that covered every setting is not run again. */
+/** A search that covered every setting is not run again, even from its winner. */
 function search(): Measured<Search> {
   const earlier = call<History>('kernel-records').records.findLast(({ operation }) => operation === 'tune');
   const found = earlier && call<Measured<Search>>('record-read', '--record-id', earlier.gateway_record_id);
@@ -45,7 +57,7 @@ function search(): Measured<Search> {
 }
 
 function work(): Report {
-  if (readFileSync('kernel.py').equals(readFileSync('problem/reference.py'))) appendFileSync('kernel.py', COMPILED);
+  if (readFileSync('kernel.py').equals(readFileSync('problem/reference.py'))) appendFileSync('kernel.py', compiling());
 
   const { result } = search();
   if (!result.best) {

@@ -1,0 +1,76 @@
+// Has an Agent's task measured, unless that has been done or is being done.
+import { derivedRecordId, newRecordId } from '../kernel/ids.ts';
+import type { Order } from '../kernel/order.ts';
+import type { Records } from '../kernel/records.ts';
+import { Refusal } from '../kernel/refusal.ts';
+import type { Envelope } from '../kernel/results.ts';
+import type { Task } from '../kernel/task.ts';
+import { COMMAND } from './protocol.ts';
+
+export type Jobs = {
+  stateOf(job: string): Promise<'unknown' | 'open' | 'over'>;
+  /** Starts a job under the id that its record will have, and waits for it. */
+  runJob(job: string, order: Order): Promise<Envelope>;
+};
+
+/**
+ * The id of a task's nth try derives from its identity. So the jobs and records that are stored anyway tell what has
+ * been tried, and there is no claim that a crash could leave behind.
+ */
+export class Measurer {
+  /** A job can be seen only once it is stored, which is too late for two calls made together. */
+  readonly #inHand = new Set<string>();
+
+  constructor(
+    private readonly records: Records,
+    private readonly identify: (task: Task) => Promise<string>,
+  ) {}
+
+  async measure(order: Order, jobs: Jobs): Promise<Envelope> {
+    if (order.operation === 'dev') return jobs.runJob(newRecordId(), order);
+    const { label: _label, ...task } = order;
+    const identity = await this.identify(task);
+    if (this.#inHand.has(identity)) throw stillRunning();
+    this.#inHand.add(identity);
+    try {
+      return await jobs.runJob(await this.#nextTry(identity, jobs), order);
+    } finally {
+      this.#inHand.delete(identity);
+    }
+  }
+
+  async #nextTry(identity: string, jobs: Jobs): Promise<string> {
+    for (let attempt = 0; ; attempt++) {
+      const id = derivedRecordId(identity, attempt);
+      // In this order, since a job stores its record before it ends.
+      const state = await jobs.stateOf(id);
+      if (state === 'unknown') return id;
+      const record = await this.records.find(id);
+      if (record && isLastWord(record.envelope)) {
+        // Its job may have been killed between storing it and listing it.
+        await this.records.index(record);
+        throw duplicateOf(id);
+      }
+      if (state === 'open') throw stillRunning();
+    }
+  }
+}
+
+/** A search that only sampled its settings takes another sample next time. */
+function isLastWord(envelope: Envelope): boolean {
+  return envelope.status === 'completed' && (envelope.operation !== 'tune' || envelope.result.exhaustive);
+}
+
+function duplicateOf(id: string): Refusal {
+  return new Refusal(
+    'duplicate_gateway_task',
+    `exactly this has been measured, as ${id}`,
+    'Read that record. It can be cited like a new one.',
+    [],
+    { command: `${COMMAND} --kind record-read --record-id ${id}`, fields: { previous_gateway_record_id: id } },
+  );
+}
+
+function stillRunning(): Refusal {
+  return new Refusal('gateway_task_running', 'exactly this is being measured', 'Wait for the call that asked first.');
+}

@@ -1,0 +1,36 @@
+// Reads back what the campaign has measured.
+import { z } from 'zod';
+import { frontierOf } from '../../kernel/frontier.ts';
+import { KernelId, kernelIdOf, RecordId } from '../../kernel/ids.ts';
+import { blaming, operation } from '../operation.ts';
+import { withAdvice } from './measurement.ts';
+
+export const recordRead = operation('Prints an earlier result.', { 'record-id': RecordId }, async (flags, scope) => {
+  const { envelope } = await blaming('record-id', () => scope.records.require(flags['record-id']));
+  return { body: withAdvice(envelope) };
+});
+
+export const kernelRead = operation(
+  'Writes a measured kernel into scratch/.',
+  { 'kernel-id': KernelId, 'output-path': z.string() },
+  async ({ 'kernel-id': kernel_id, 'output-path': file }, { records, draft }) => {
+    const source = await blaming('kernel-id', () => records.readKernel(kernel_id));
+    await blaming('output-path', () => draft.writeScratch(file, source));
+    return { body: { status: 'written', kernel_id, file } };
+  },
+);
+
+export const kernelRecords = operation(
+  "Lists a kernel's records; by default those of kernel.py.",
+  { 'kernel-id': KernelId.optional() },
+  async (flags, { records, draft, incumbent }) => {
+    const kernel_id = flags['kernel-id'] ?? kernelIdOf(await draft.read('kernel.py'));
+    return { body: { kernel_id, is_incumbent: kernel_id === incumbent, records: await records.listFor(kernel_id) } };
+  },
+);
+
+export const paretoFrontier = operation(
+  'Names the fastest correct kernel for each shape.',
+  {},
+  async (_, { records }) => ({ body: frontierOf(await records.listTimings()) }),
+);

@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { decodeText, parseJson } from '../../system/files.ts';
+import { blaming, operation } from '../operation.ts';
+
+export const episodeReport = operation(
+  'Ends the Episode.',
+  { 'request-file': z.string() },
+  async ({ 'request-file': path }, scope) => {
+    const { draft, journal } = scope;
+    const body = await blaming('request-file', async () =>
+      parseJson(decodeText(await draft.read(path)), path, z.unknown()),
+    );
+    const { kernel } = await journal.file(body, { ...scope, readKernel: () => draft.read('kernel.py') });
+    const next = kernel ? 'The kernel is sealed, and will be compared with the incumbent. ' : '';
+    return { body: { status: 'accepted', message: `${next}End your turn.`, ...(kernel && { kernel_id: kernel }) } };
+  },
+);
