@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { LocalDevice } from '../device/local-device.ts';
 import { newRecordId } from '../kernel/ids.ts';
 import { loadProblem, readKernel, selectShapes } from '../kernel/problem.ts';
@@ -28,7 +29,7 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
   const entrants = await Promise.all(flags.kernel.map(async (path) => ({ path, id: await shelve(path) })));
 
   const python = (await supplyPython(flags.python, tell)).path;
-  const device = new LocalDevice({ python, kind: flags.device, threads: flags.threads });
+  const device = new LocalDevice({ python, kind: flags.device, threads: flags.threads, hidden: [resolve(flags.opDir)] });
   const statuses: number[] = [];
   try {
     for (const { path, id } of entrants) {

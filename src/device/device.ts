@@ -30,6 +30,8 @@ export type PosedProblem = {
   format: 'atrex' | 'sol' | 'kernelbench';
   /** Text, by name. `reference.py` is always one, and is a valid kernel. */
   files: Record<string, string>;
+  /** An Agent's own versions of some files. They are run confined, like a kernel. */
+  foreignFiles?: Record<string, string>;
   /** Data too large to be text, by the name that the problem gives it. */
   attachments: Record<string, { path: string; digest: string }>;
   /** How many processes make each call together. */

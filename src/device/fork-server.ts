@@ -5,6 +5,7 @@ import { InfrastructureError, InputError } from '../system/errors.ts';
 import { makeScratchFolder, spawnGuarded } from '../system/guardian.ts';
 
 const STDERR_KEPT = 2_000;
+const END_OF_JOB_MS = 120_000;
 
 const Reply = z.object({
   result: z.unknown().optional(),
@@ -50,7 +51,9 @@ export class ForkServer {
 
   /** Returns once every process of the job has gone. */
   async endJob(): Promise<void> {
-    await this.#exchange({ operation: 'close' });
+    // A process stuck in a device driver must not hold the machine's lock for ever.
+    const giveUp = setTimeout(this.kill, END_OF_JOB_MS);
+    await this.#exchange({ operation: 'close' }).finally(() => clearTimeout(giveUp));
   }
 
   async #exchange(request: object): Promise<z.infer<typeof Reply>> {

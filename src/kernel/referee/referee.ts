@@ -5,13 +5,13 @@ import { decodeText } from '../../system/files.ts';
 import { kernelIdOf } from '../ids.ts';
 import { inspect } from '../inspection/inspect.ts';
 import type { Policy } from '../policy.ts';
-import { selectShapes, withOverrides } from '../problem.ts';
+import { type Problem, selectShapes, withOverrides } from '../problem.ts';
 import type { Diagnostic, Envelope } from '../results.ts';
 import type { EvaluateTask, Task, TuneTask } from '../task.ts';
 import { applySetting, countSettings, findTunables, sampleSettings } from '../tunables.ts';
 import { Contest } from './contest.ts';
 import { evaluate } from './evaluate.ts';
-import { type Job, openBench, type Rules } from './job.ts';
+import { type Job, type KernelShelf, openBench, type Rules } from './job.ts';
 import { race } from './tune.ts';
 
 /** Kept beside a result but never shown to an Agent. The seeds of all inputs derive from `secret`. */
@@ -62,13 +62,9 @@ export class Referee {
   }
 
   async #evaluate({ kernels, ...job }: Job, task: EvaluateTask): Promise<Measurement> {
-    const overrides = Object.entries(task.overrides ?? {});
-    const texts = overrides.map(async ([name, id]) => [name, decodeText(await kernels.readKernel(id))]);
-    const problem = texts.length
-      ? withOverrides(job.problem, Object.fromEntries(await Promise.all(texts)))
-      : job.problem;
+    const problem = await problemOf(job.problem, task, kernels);
     const shapes = selectShapes(problem.shapes, task.shapes ?? []);
-    const input_scope = !overrides.length && shapes.length === problem.shapes.length ? 'contract' : 'custom';
+    const input_scope = problem === job.problem && shapes.length === problem.shapes.length ? 'contract' : 'custom';
 
     const ids = task.baseline ? [task.kernel, task.baseline] : [task.kernel];
     const sources = await Promise.all(ids.map((id) => kernels.readKernel(id)));
@@ -111,6 +107,14 @@ export class Referee {
       return { result: await play(contest), evidence };
     });
   }
+}
+
+async function problemOf(problem: Problem, { overrides = {} }: EvaluateTask, kernels: KernelShelf): Promise<Problem> {
+  const read = async (id: string): Promise<string> => decodeText(await kernels.readKernel(id));
+  const reshaped = overrides.shapes ? withOverrides(problem, { shapes: await read(overrides.shapes) }) : problem;
+  if (!overrides.input) return reshaped;
+  const { files: foreignFiles, ...replaced } = withOverrides(reshaped, { input: await read(overrides.input) });
+  return { ...replaced, files: reshaped.files, foreignFiles };
 }
 
 export function unmeasured(id: string, task: Task, cause: 'input' | 'infrastructure', message: string): Envelope {

@@ -1,11 +1,13 @@
 """Puts a forked process into a Bubblewrap sandbox. Starting Python inside one would import PyTorch again."""
 
+import contextlib
 import ctypes
 import errno
 import fcntl
 import json
 import os
 import platform
+import signal
 import struct
 import subprocess
 
@@ -38,6 +40,13 @@ class Sandbox:
             raise RuntimeError("Bubblewrap could not make a sandbox")
         with open(info) as facts:
             self.holder: int = json.load(facts)["child-pid"]
+        # Its id could be given to another process once it has gone.
+        self._handle = os.pidfd_open(self.holder)
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+        os.close(self._handle)
 
 
 def enter(holder: int) -> None:

@@ -7,7 +7,6 @@ again. So nothing can be computed outside the referee's clock.
 import contextlib
 import os
 import shutil
-import signal
 import tempfile
 import threading
 import time
@@ -96,7 +95,7 @@ class Contestant:
                 self._family.discard(process.pid)
             self.ranks = []
             if self._sandbox:
-                os.kill(self._sandbox.holder, signal.SIGKILL)
+                self._sandbox.close()
                 self._family.discard(self._sandbox.process.pid)
             linux.kill_children(spare=self._family)
             os.close(self._output_end)

@@ -67,7 +67,7 @@ class Problem:
             return self.format.convention(shape)
 
     def draw(self, shape: str, rank: int, seed: int, variation: str | None = None) -> Inputs:
-        inputs = self._draw(shape, rank, seed, 1)
+        inputs = self.generate(shape, rank, seed, 1)
         if variation:
             vary(inputs, variation, self._variations[shape][variation], seed)
         return inputs
@@ -85,13 +85,14 @@ class Problem:
     def variations(self, shape: str, seed: int, plain: Inputs) -> list[str]:
         """`plain` is what `seed` draws."""
         try:
-            doubled = self._draw(shape, 0, seed, 2)
+            doubled = self.generate(shape, 0, seed, 2)
         except ProblemFault:
             doubled = {}
         self._variations[shape] = find_variations(plain, doubled)
         return list(self._variations[shape])
 
-    def _draw(self, shape: str, rank: int, seed: int, scale: int) -> Inputs:
+    def generate(self, shape: str, rank: int, seed: int, scale: int) -> Inputs:
+        """Runs the problem's own code, with every random number multiplied by `scale`."""
         hardware = self._hardware[rank]
         if len(self._hardware) > 1:
             os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(len(self._hardware)))

@@ -1,7 +1,9 @@
 """One job's referee. Each public method answers a request of the node, which plans the job and judges it."""
 
 import importlib.metadata
+import os
 import platform
+import signal
 from typing import Any
 
 import torch
@@ -11,6 +13,7 @@ from .arena import Arena, Layout
 from .channel import Channel
 from .contestant import Contestant
 from .entrant import Entrant
+from .foreign_problem import ForeignProblem
 from .hardware import HARDWARE
 from .nursery import Nursery
 from .oracle import Oracle
@@ -20,8 +23,8 @@ from .process import Fault
 from .settings import Settings
 from .visit import Draw, Visit
 
-# For the reference, a kernel and its baseline.
-_WARM_CONTESTANTS = 3
+# For the reference and a kernel. A baseline's is worth keeping ready only where it is slow to start.
+_WARM_CONTESTANTS = {"cpu": 2, "cuda": 3}
 _KERNEL_LANGUAGES = ("triton", "tilelang", "nvidia-cutlass-dsl", "flydsl", "flashinfer-python", "numpy")
 
 
@@ -40,6 +43,8 @@ class Referee:
         self._settings = settings
         self._hardware = [HARDWARE[settings.kind](0)]
         self._entrants: list[Entrant] = []
+        self._contestants: list[Contestant] = []
+        self._all_cores = os.sched_getaffinity(0)
         linux.adopt_orphans()
         self._nursery = Nursery(settings)
         self._family = {self._nursery.pid}
@@ -47,7 +52,7 @@ class Referee:
         self._facts = self._hardware[0].describe()
         self._warm: list[Contestant] = []
         if "missing" not in self._facts:
-            self._warm = [self._new_contestant() for _ in range(_WARM_CONTESTANTS)]
+            self._warm = [self._new_contestant() for _ in range(_WARM_CONTESTANTS[settings.kind])]
             self._hardware[0].start()
 
     def describe(self) -> dict[str, Any]:
@@ -73,7 +78,7 @@ class Referee:
             self._hardware[rank].start()
         # The reference's arena holds answers, and inputs that the kernels have yet to meet.
         self._arenas = [[Arena(hardware) for hardware in self._hardware] for _ in ("reference", "kernels")]
-        self._problem = Problem(problem, self._hardware, self._settings.memory_bytes, seconds)
+        self._problem = self._pose(problem)
         self._oracle = Oracle(self._problem, lambda: self._admit(0), building["seed"])
         idle = self._oracle.entrant.idle_spans()
         self._entrants = [self._admit(index) for index in range(1, len(kernels))]
@@ -109,9 +114,23 @@ class Referee:
         return self._entrants[side].contestant.end()
 
     def close(self) -> None:
-        oracle = [self._oracle.entrant] if hasattr(self, "_oracle") else []
-        for contestant in self._warm + [entrant.contestant for entrant in oracle + self._entrants]:
+        # Ending a process is slow, and they can all do it at once.
+        living = [process.pid for one in self._contestants for process in one.ranks if process.is_alive]
+        for pid in [self._nursery.pid, *living]:
+            os.sched_setaffinity(pid, self._all_cores)
+            os.kill(pid, signal.SIGKILL)
+        for contestant in self._contestants:
             contestant.end()
+
+    def _pose(self, problem: dict[str, Any]) -> Problem:
+        terms = (problem, self._hardware, self._settings.memory_bytes, self._seconds)
+        if not problem["foreignFiles"]:
+            return Problem(*terms)
+        # It has no cache, and no arena until one is reserved.
+        drawer = self._new_contestant()
+        drawer.admit("unused", {**self._kernels[0], "cache": ""}, len(self._hardware), self._cores, **self._building)
+        arenas = [Arena(hardware) for hardware in self._hardware]
+        return ForeignProblem(*terms, Entrant(drawer, arenas, self._seconds, self._settings.memory_bytes))
 
     def _admit(self, index: int) -> Entrant:
         contestant = self._warm.pop() if self._warm else self._new_contestant()
@@ -120,7 +139,8 @@ class Referee:
         return Entrant(contestant, self._arenas[index > 0], self._seconds, self._settings.memory_bytes)
 
     def _new_contestant(self) -> Contestant:
-        return Contestant(self._nursery, self._settings, self._family)
+        self._contestants.append(Contestant(self._nursery, self._settings, self._family))
+        return self._contestants[-1]
 
     def _take_cores(self, ranks: int) -> list[int]:
         return [] if self._hardware[0].has_own_clock else linux.take_quiet_cores(self._settings.threads * ranks)

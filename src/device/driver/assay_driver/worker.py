@@ -2,7 +2,9 @@
 
 import gc
 import importlib
+import io
 import json
+import math
 import os
 import pickle
 import signal
@@ -19,6 +21,7 @@ from .hardware import HARDWARE
 from .mailbox import Mailbox
 from .models import build_model, grad_mode, nudge_weights, weights_of
 from .outputs import flatten
+from .problem import Problem, ProblemFault
 from .settings import KERNEL_MEMORY_SHARE, Settings
 from .sources import explain, load_kernel
 from .subject import subject_of
@@ -38,6 +41,7 @@ class Worker:
         self._module: ModuleType | None = None
         self._models: dict[str, Any] = {}
         self._outputs: dict[str, torch.Tensor] = {}
+        self._inputs_at = range(0)
         self._replies: dict[tuple[Any, ...], bytes] = {}
 
     def serve(self) -> NoReturn:
@@ -97,6 +101,16 @@ class Worker:
         subject = subject_of(self._kernel(), model, convention, self._arguments(call), self._hardware)
         look = getattr(importlib.import_module(".inspection", __package__), what)
         self._stop(_encode({"found": look(subject, **options)}))
+
+    def draw(self, posed: dict[str, Any], **request: Any) -> None:
+        hardware = [HARDWARE[self._settings.kind](rank) for rank in range(posed["ranks"])]
+        file = io.BytesIO()
+        try:
+            torch.save(Problem(posed, hardware, self._settings.memory_bytes, math.inf).generate(**request), file)
+        except ProblemFault as fault:
+            return self._stop(_encode({"problemFault": str(fault)}))
+        self._outputs = {"inputs": torch.frombuffer(file.getbuffer(), dtype=torch.uint8)}
+        self._stop(self._in_place())
 
     def _run(self, calls: list[Any]) -> None:
         timed = self._hardware.timed
