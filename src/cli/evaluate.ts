@@ -29,7 +29,12 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
   const entrants = await Promise.all(flags.kernel.map(async (path) => ({ path, id: await shelve(path) })));
 
   const python = (await supplyPython(flags.python, tell)).path;
-  const device = new LocalDevice({ python, kind: flags.device, threads: flags.threads, hidden: [resolve(flags.opDir)] });
+  const device = new LocalDevice({
+    python,
+    kind: flags.device,
+    threads: flags.threads,
+    hidden: [resolve(flags.opDir)],
+  });
   const statuses: number[] = [];
   try {
     for (const { path, id } of entrants) {

@@ -4,6 +4,7 @@ import { newRecordId } from '../kernel/ids.ts';
 import { inspect } from '../kernel/inspection/inspect.ts';
 import { vendorOf } from '../kernel/inspection/subject.ts';
 import { InspectionTask } from '../kernel/inspection/tasks.ts';
+import { DEFAULT_POLICY } from '../kernel/policy.ts';
 import { loadProblem, readKernel } from '../kernel/problem.ts';
 import { memoryShelf } from '../kernel/referee/job.ts';
 import { Referee } from '../kernel/referee/referee.ts';
@@ -15,8 +16,6 @@ import { supplyPython } from '../system/setup/python.ts';
 import { requireLinux } from '../system/setup/system-tools.ts';
 import { attempt, type Outcome, type Rig, STEPS } from './gpu-check-steps.ts';
 import { print, printJson, tell } from './terminal.ts';
-
-const POLICY = { atol: null, rtol: null, varyInputs: true, minImprovementPct: 1, minRounds: 2, timeoutSeconds: 120 };
 
 /** Tries the whole GPU path on kernels whose verdicts are known. */
 export async function gpuCheck(flags: { python?: string; json?: boolean }, signal: AbortSignal): Promise<number> {
@@ -50,7 +49,7 @@ export async function gpuCheck(flags: { python?: string; json?: boolean }, signa
 
 export async function rigOn(device: LocalDevice, signal: AbortSignal): Promise<Rig> {
   const problem = await loadProblem(packagePath('examples/rms_norm'));
-  const job = { problem, policy: POLICY, kernels: memoryShelf(), signal };
+  const job = { problem, policy: DEFAULT_POLICY, kernels: memoryShelf(), signal };
 
   async function shelve(name: string, suffix = ''): Promise<string> {
     const source = await readKernel(name === 'reference' ? name : packagePath('examples', name), problem);

@@ -14,7 +14,13 @@ const KEPT_COMPILE_CACHES = 256;
 export async function openLocalBench(
   server: ForkServer,
   facts: DeviceFacts,
-  { problem: { format, files, attachments, ranks, foreignFiles = null }, modelSeed, isVaried, seconds, ...setup }: BenchSetup,
+  {
+    problem: { format, files, attachments, ranks, foreignFiles = {} },
+    modelSeed,
+    isVaried,
+    seconds,
+    ...setup
+  }: BenchSetup,
   folder: string,
 ): Promise<Bench> {
   await pruneCompileCaches();
@@ -27,7 +33,10 @@ export async function openLocalBench(
     };
   };
   const kernels = await Promise.all([files['reference.py'] ?? '', ...setup.kernels].map(stage));
-  const job = { problem: { format, files, attachments, ranks, foreignFiles }, building: { seed: modelSeed, is_varied: isVaried } };
+  const job = {
+    problem: { format, files, attachments, ranks, foreignFiles },
+    building: { seed: modelSeed, is_varied: isVaried },
+  };
   return {
     facts,
     idle: await server.request('open', { ...job, kernels, seconds }, z.array(Timed)),

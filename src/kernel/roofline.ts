@@ -2,6 +2,7 @@
 import type { Survey } from '../device/bench.ts';
 import type { Peak } from '../device/device.ts';
 import type { Roofline } from './problem.ts';
+import { sum } from './statistics.ts';
 
 /** A measured peak falls short of the true one, and authors count bytes that a clever kernel can skip. */
 const BEYOND_DOUBT = 4;
@@ -9,8 +10,19 @@ const BEYOND_DOUBT = 4;
 const MAX_CREDIBLE_UTILISATION = 1.5;
 
 /** That of the fastest level of memory that may hold the data. */
-export function bandwidthFor({ bandwidth }: Peak, bytes: number): number {
+function bandwidthFor({ bandwidth }: Peak, bytes: number): number {
   return (bandwidth.findLast((level) => level.bytes <= bytes) ?? bandwidth[0])?.bytesPerSecond ?? NaN;
+}
+
+/** `computing` is NaN if the peak was not measured for one of the types. */
+export function secondsAtPeak(
+  { bytes, flops }: Pick<Roofline, 'bytes' | 'flops'>,
+  peak: Peak,
+): { moving: number; computing: number } {
+  const computing = sum(
+    Object.entries(flops).map(([type, count]) => count && count / (peak.flopsPerSecond[type] ?? NaN)),
+  );
+  return { moving: bytes / bandwidthFor(peak, bytes), computing };
 }
 
 /** No honest call takes fewer seconds. A kernel need not read all of its inputs, but it must write its outputs. */
@@ -37,11 +49,7 @@ export function utilisation(
 
 function leastSeconds(survey: Survey, roofline: Roofline | undefined, peak: Peak): number {
   // With indices among the inputs, most of the others may never be read.
-  const bytes = roofline?.bytes ?? survey.outputBytes + (survey.hasIndices ? 0 : survey.inputBytes);
-  const fastest = Math.max(...Object.values(peak.flopsPerSecond));
-  const computing = Object.entries(roofline?.flops ?? {}).reduce(
-    (seconds, [dtype, flops]) => seconds + flops / (peak.flopsPerSecond[dtype] ?? 2 * fastest),
-    0,
-  );
-  return Math.max(bytes / bandwidthFor(peak, bytes), computing);
+  const bytes = survey.outputBytes + (survey.hasIndices ? 0 : survey.inputBytes);
+  const { moving, computing } = secondsAtPeak(roofline ?? { bytes, flops: {} }, peak);
+  return Math.max(moving, computing || 0);
 }

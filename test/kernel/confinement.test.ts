@@ -77,12 +77,20 @@ describe.skipIf(!confined)('confined (skipped where Bubblewrap does not work), a
 
   test("cannot get out through an input generator of the Agent's own", async () => {
     const using = async (expression: string) => {
-      const input = await kernels.addKernel(Buffer.from(`import torch\ndef _make_inputs(n):\n    return {'x': ${expression}}`));
-      return judge(kernel(`assert x.shape == (3, 257) and x.stride() == (1, 3)\n${RIGHT}`), { task: { overrides: { input } } });
+      const input = await kernels.addKernel(
+        Buffer.from(`import torch\ndef _make_inputs(n):\n    return {'x': ${expression}}`),
+      );
+      return judge(kernel(`assert x.shape == (3, 257) and x.stride() == (1, 3)\n${RIGHT}`), {
+        task: { overrides: { input } },
+      });
     };
     expect(await using('torch.rand(n, 3).T')).toMatchObject({ correct: true, input_scope: 'custom' });
-    expect((await using(`open(${quote(join(elsewhere, 'secret'))}).read()`)).error.message).toMatch(/FileNotFoundError/);
-    expect((await using("type('Trap', (), {'__reduce__': lambda _: (eval, ('1',))})()")).error.message).toMatch(/Weights only load failed/);
+    expect((await using(`open(${quote(join(elsewhere, 'secret'))}).read()`)).error.message).toMatch(
+      /FileNotFoundError/,
+    );
+    expect((await using("type('Trap', (), {'__reduce__': lambda _: (eval, ('1',))})()")).error.message).toMatch(
+      /Weights only load failed/,
+    );
   });
 
   test('is no less confined as a command', async () => {

@@ -1,20 +1,16 @@
 // As much of the GPU path as runs without a GPU: the real compilers and disassemblers, and Triton's interpreter.
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { Referee } from '../../src/kernel/referee/referee.ts';
 import { fullEvaluation } from '../../src/kernel/task.ts';
 import { example, rmsKernel, startInspecting } from '../support/inspecting.ts';
-import { python } from '../support/programs.ts';
+import { hasGpuToolchain } from '../support/programs.ts';
 
 const { look, dev, device, job } = await startInspecting();
 
 const TRITON = example('rms_norm/triton_kernel');
 const CUDA = example('rms_norm/cuda_kernel');
 const HOPPER = { arch: 'sm_90' };
-
-const PROBE = "import importlib.util as u; print(all(map(u.find_spec, ['triton', 'nvidia'])))";
-const hasToolchain = execFileSync(python, ['-c', PROBE], { encoding: 'utf8' }).trim() === 'True';
 
 async function evaluate(source: string) {
   const kernel = await job.kernels.addKernel(Buffer.from(source));
@@ -25,7 +21,7 @@ async function evaluate(source: string) {
   return (await new Referee(device).measure({ ...job, problem, task })).envelope.result;
 }
 
-describe.skipIf(!hasToolchain)('with a PyTorch that has CUDA and Triton', () => {
+describe.skipIf(!hasGpuToolchain)('with a PyTorch that has CUDA and Triton', () => {
   test('the Triton example passes the referee through the interpreter, and a broken copy does not', async () => {
     expect(await evaluate(TRITON)).toMatchObject({ correct: true, diagnostics: [] });
     expect(await evaluate(TRITON.replace('/ width + eps', '/ COLUMNS + eps'))).toMatchObject({ correct: false });

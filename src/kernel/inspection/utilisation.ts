@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Peak } from '../../device/device.ts';
 import { referenceOf } from '../problem.ts';
-import { bandwidthFor } from '../roofline.ts';
+import { secondsAtPeak } from '../roofline.ts';
 import { rounded, sum } from '../statistics.ts';
 import { ask, KernelFault, type Subject } from './subject.ts';
 import type { Rate, Utilisation } from './tasks.ts';
@@ -51,9 +51,7 @@ export function utilisationOf({ source, bytes, flops }: Work, peak: Peak, second
         }
       : null;
   const total = sum(Object.values(flops));
-  const moving = bytes / bandwidthFor(peak, bytes);
-  // NaN if a type's peak was not measured, and then it is not known which limit is nearer.
-  const computing = sum(Object.entries(flops).map(([type, n]) => n && n / (peak.flopsPerSecond[type] ?? NaN)));
+  const { moving, computing } = secondsAtPeak({ bytes, flops }, peak);
   const bound = computing >= moving ? 'compute' : computing < moving ? 'memory' : null;
   return { source, bytes, flops: total, bandwidth: rate(bytes, moving), compute: rate(total, computing), bound };
 }

@@ -58,20 +58,21 @@ class Entrant:
         wall_ns = self.contestant.run([None] * len(processes), self._seconds)
         stopped = time.perf_counter_ns()
         replies = [process.reply() for process in processes]
-        attempts = self._take(replies, draw)
+        outputs = self._take_outputs(replies)
         device_ns = None
         if self.arenas[0].hardware.has_own_clock:
             # A GPU works on while its process is stopped, so the clock runs until the outputs have been taken.
-            # Taking them again shows what that costs, and the kernel's process has paid the same to hand them over.
+            # Taking them again shows what that costs, and the kernel's process paid as much to hand them over.
             taken = time.perf_counter_ns()
-            self._take(replies, draw)
-            wall_ns += (taken - stopped) - 2 * (time.perf_counter_ns() - taken)
+            self._take_outputs(replies)
+            wall_ns = max(1, wall_ns + (taken - stopped) - 2 * (time.perf_counter_ns() - taken))
             device_ns = max(_reported_ns(reply) for reply in replies)
             for arena in self.arenas:
                 arena.memory[arena.outbox :].zero_()
+        overwritten = [arena.overwritten(layout) for arena, layout in zip(self.arenas, draw, strict=True)]
         for process in processes:
             process.require_stopped()
-        return Span(wall_ns, device_ns, attempts)
+        return Span(wall_ns, device_ns, list(map(Attempt, outputs, overwritten)))
 
     def idle_spans(self) -> list[Span]:
         """What a span costs with no call in it. The kernel has not been loaded yet."""
@@ -84,14 +85,12 @@ class Entrant:
             hint = "Yama's ptrace_scope must be 0 or 1"
             raise RuntimeError(f"an empty kernel cannot be run ({hint}): {fault}") from None
 
-    def _take(self, replies: list[dict[str, Any]], draw: list[Layout]) -> list[Attempt]:
-        attempts = [
-            Attempt(process.read_outputs(reply, arena, self._memory_bytes), arena.overwritten(layout))
-            for process, reply, arena, layout in zip(self.contestant.ranks, replies, self.arenas, draw, strict=True)
-        ]
+    def _take_outputs(self, replies: list[dict[str, Any]]) -> list[dict[str, Output]]:
+        ranks = zip(self.contestant.ranks, replies, self.arenas, strict=True)
+        outputs = [process.read_outputs(reply, arena, self._memory_bytes) for process, reply, arena in ranks]
         for arena in self.arenas:
             arena.hardware.settle()
-        return attempts
+        return outputs
 
 
 def _reported_ns(reply: dict[str, Any]) -> int:

@@ -29,7 +29,7 @@ class ForeignProblem(Problem):
             if "problemFault" in reply:
                 raise ProblemFault(str(reply["problemFault"])[:8000])
             [saved] = contestant.ranks[0].read_outputs(reply, arena, self._memory_bytes).values()
-            file = io.BytesIO(saved.tensor.cpu().numpy())
+            file = io.BytesIO(saved.tensor.cpu().numpy().data)
             return dict(torch.load(file, self._hardware[rank].device, weights_only=True))
         except (Fault, pickle.UnpicklingError, EOFError, RuntimeError, TypeError, ValueError) as error:
             raise ProblemFault(f"the inputs of shape {shape} cannot be made: {str(error)[:2000]}") from error

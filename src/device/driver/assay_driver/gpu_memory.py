@@ -31,7 +31,7 @@ class Mapping:
 
     def __init__(self, descriptor: int, size: int, device: int) -> None:
         handle, address, length = c_uint64(), c_uint64(), c_size_t(size)
-        _call("MemImportFromShareableHandle", byref(handle), c_void_p(descriptor), _AS_DESCRIPTOR)
+        _call("MemImportFromShareableHandle", byref(handle), _as_argument(descriptor), _AS_DESCRIPTOR)
         _call("MemAddressReserve", byref(address), length, c_size_t(0), c_uint64(0), _NO_FLAGS)
         _call("MemMap", address, length, c_size_t(0), handle, _NO_FLAGS)
         _call("MemSetAccess", address, length, (c_int * 3)(_ON_DEVICE, device, _READ_WRITE), c_size_t(1))
@@ -59,6 +59,11 @@ def driver_version() -> str:
     version = c_int()
     _call("DriverGetVersion", byref(version))
     return str(version.value)
+
+
+def _as_argument(descriptor: int) -> Any:
+    is_by_address = torch.version.hip and tuple(map(int, torch.version.hip.split(".")[:2])) < (7, 1)
+    return byref(c_int(descriptor)) if is_by_address else c_void_p(descriptor)
 
 
 def _unmap(address: c_uint64, length: c_size_t) -> None:

@@ -48,12 +48,12 @@ class Referee:
         linux.adopt_orphans()
         self._nursery = Nursery(settings)
         self._family = {self._nursery.pid}
-        linux.hide_memory()
         self._facts = self._hardware[0].describe()
         self._warm: list[Contestant] = []
         if "missing" not in self._facts:
             self._warm = [self._new_contestant() for _ in range(_WARM_CONTESTANTS[settings.kind])]
             self._hardware[0].start()
+        linux.hide_memory()
 
     def describe(self) -> dict[str, Any]:
         if "missing" in self._facts:
