@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { packagePath } from '../system/paths.ts';
 import type { Campaign } from './campaign.ts';
+import type { Policy } from './policy.ts';
 import { conventionOf, type Problem, type Tolerance } from './problem.ts';
-import type { Policy } from './task.ts';
 import type { Version } from './version.ts';
 import { formatLatency } from './wording.ts';
 
