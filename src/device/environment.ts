@@ -22,8 +22,9 @@ export function driverEnvironment(python: string, kind: DeviceFacts['kind'], thr
     PYTHONPATH: imports.filter(Boolean).join(':'),
     // A pool of compiler processes would be killed between calls, like any process that a kernel leaves.
     TORCHINDUCTOR_COMPILE_THREADS: '1',
-    // Its precompiled header would be rebuilt by every job.
+    // Each kernel has a cache of its own, and would repeat this header's build and these trials of the compiler.
     TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS: '0',
+    TORCHINDUCTOR_VEC_ISA_OK: '1',
     OMP_NUM_THREADS: String(threads),
     MKL_NUM_THREADS: String(threads),
     OPENBLAS_NUM_THREADS: String(threads),

@@ -21,6 +21,12 @@ test('the result says that the kernel was not confined', async () => {
   expect(await judge(kernel(RIGHT))).toMatchObject({ correct: true, confined: false });
 });
 
+test('even so it cannot leave its core, or be traced', async () => {
+  const body =
+    'os.sched_setaffinity(0, range(os.cpu_count()))\nraise Exception(len(os.sched_getaffinity(0)), ctypes.CDLL(None).ptrace(0, 0, 0, 0))';
+  expect((await judge(kernel(body, 'import ctypes, os'))).diagnostics[0].message).toMatch(/^Exception: \(1, -1\)/);
+});
+
 test('values never come twice, in checks or in timing, but buffers sometimes do', async () => {
   const log = logFile();
   await judge(kernel(`${logging(log, 'x.data_ptr(), (x / x.norm())[:4].tolist()')}\n${RIGHT}`), {

@@ -18,9 +18,9 @@ _PR_CAPBSET_DROP = 24
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION = 0x20080522
 
-# For each processor: its audit code, and the numbers of seccomp and sched_setaffinity.
-_SYSTEM_CALLS = {"x86_64": (0xC000003E, 317, 203), "aarch64": (0xC00000B7, 277, 122)}
-_IO_URING_SETUP = 425
+# For each processor: its audit code, the numbers of seccomp and sched_setaffinity, and those of the calls that go.
+# io_uring works on other cores, and ptrace and userfaultfd change what it means for a process to be stopped.
+_SYSTEM_CALLS = {"x86_64": (0xC000003E, 317, 203, (425, 101, 323)), "aarch64": (0xC00000B7, 277, 122, (425, 117, 282))}
 _FIRST_X32_CALL = 0x40000000
 
 
@@ -67,22 +67,16 @@ def enter(holder: int) -> None:
     check(libc.capset(struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24)))
 
 
-def stay_on_own_cores() -> None:
-    """From now on, here and in all descendants, a change of affinity does nothing and io_uring is absent."""
-    architecture, seccomp, set_affinity = _SYSTEM_CALLS[platform.machine()]
-    load, if_equal, if_at_least, finish, allow, fail = 0x20, 0x15, 0x35, 0x06, 0x7FFF0000, 0x50000
+def filter_system_calls() -> None:
+    """From now on, here and in all descendants, a change of affinity does nothing, and a few calls are absent."""
+    architecture, seccomp, set_affinity, removed = _SYSTEM_CALLS[platform.machine()]
+    load, if_equal, if_at_least, finish = 0x20, 0x15, 0x35, 0x06
+    allow, pretend, absent = ((finish, 0, 0, action) for action in (0x7FFF0000, 0x50000, 0x50000 | errno.ENOSYS))
     # Each step is an operation, how many steps to skip if true and if false, and a value.
-    steps = [
-        (load, 0, 0, 4),
-        (if_equal, 0, 6, architecture),
-        (load, 0, 0, 0),
-        (if_at_least, 4, 0, _FIRST_X32_CALL),
-        (if_equal, 3, 0, _IO_URING_SETUP),
-        (if_equal, 1, 0, set_affinity),
-        (finish, 0, 0, allow),
-        (finish, 0, 0, fail),
-        (finish, 0, 0, fail | errno.ENOSYS),
-    ]
+    steps = [(load, 0, 0, 4), (if_equal, 1, 0, architecture), absent]
+    steps += [(load, 0, 0, 0), (if_at_least, 0, 1, _FIRST_X32_CALL), absent]
+    steps += [step for number in removed for step in ((if_equal, 0, 1, number), absent)]
+    steps += [(if_equal, 0, 1, set_affinity), pretend, allow]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     check(libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     # Without this flag some versions of Linux slow a filtered process down.

@@ -63,7 +63,7 @@ def _fork_worker(
     if holder:
         confinement.enter(holder)
         folder = settings.confined_folder
-    confinement.stay_on_own_cores()
+    confinement.filter_system_calls()
     if pid := os.fork():
         line.send(str(pid).encode())
         os._exit(0)
