@@ -1,11 +1,11 @@
 // An export must state its style without running the kernel, so this reads from the text what the driver finds by asking.
 import type { Definition } from './sol-schema.ts';
 
-const STRING_OR_COMMENT = /"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#.*/g;
+const STRING_OR_COMMENT = /"""[\s\S]*?"""|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*'|#.*/g;
 
 /** Whether a kernel's `run` fills destinations, or null if its text does not show. */
 export function takesDestinations(kernel: string, { inputs }: Definition): boolean | null {
-  const code = kernel.replace(STRING_OR_COMMENT, '');
+  const code = kernel.replace(/\\./g, '').replace(STRING_OR_COMMENT, '');
   const stated = lastMatch(code, /^DESTINATION_PASSING\b[^=\n]*= *(True|False)\b/gm);
   if (stated) return stated[1] === 'True';
 

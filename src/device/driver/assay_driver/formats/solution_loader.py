@@ -1,6 +1,7 @@
 """A SOL-ExecBench solution as one file. Its sources, at the end, are unpacked and built when it is imported."""
 
 import atexit
+import hashlib
 import importlib
 import os
 import shutil
@@ -11,14 +12,24 @@ from typing import Any
 
 
 def load_solution(solution: dict[str, Any]) -> Any:
-    folder = Path(tempfile.mkdtemp(prefix="solution-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = _folder_for(solution)
     for path, lines in solution["sources"].items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text("\n".join(lines), encoding="utf-8")
+        file, contents = folder / path, "\n".join(lines).encode()
+        if not file.exists() or file.read_bytes() != contents:  # Writing it again would cause a rebuild.
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(contents)
     path, function = solution["entry_point"].split("::")
     load = _import if path.endswith(".py") else _compile
     return getattr(load(solution, folder, Path(path)), function)
+
+
+def _folder_for(solution: dict[str, Any]) -> Path:
+    cache = os.environ.get("TORCH_EXTENSIONS_DIR")
+    if cache and "compile_options" in solution:
+        return Path(cache, f"solution-{hashlib.sha256(repr(solution).encode()).hexdigest()[:16]}").absolute()
+    folder = tempfile.mkdtemp(prefix="solution-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def _import(solution: dict[str, Any], folder: Path, entry: Path) -> Any:
