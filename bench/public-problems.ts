@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { LocalDevice } from '../src/device/local-device.ts';
 import { kernelIdOf } from '../src/kernel/ids.ts';
-import type { Policy } from '../src/kernel/policy.ts';
+import { DEFAULT_POLICY } from '../src/kernel/policy.ts';
 import { loadProblem, type Problem, referenceOf } from '../src/kernel/problem.ts';
 import { Referee } from '../src/kernel/referee/referee.ts';
 import { explainFailure } from '../src/kernel/results.ts';
@@ -16,15 +16,6 @@ import type { Figure } from './figure.ts';
 
 const KERNELBENCH_PROBLEMS = 40;
 const KERNELBENCH_TRAITS = ['batch norm', 'dropout', 'recurrent', 'integer input'];
-
-const POLICY: Policy = {
-  atol: null,
-  rtol: null,
-  varyInputs: true,
-  minImprovementPct: 1,
-  minRounds: 2,
-  timeoutSeconds: 30,
-};
 
 const SUITES = [
   { name: 'Atrex-Bench', variable: 'ATREX_BENCH', find: atrexOperators, aim: '29 of 30' },
@@ -80,7 +71,7 @@ async function failureOf(path: string, referee: Referee): Promise<string | null>
     },
     kernels: { readKernel: async () => source, addKernel: async (added) => kernelIdOf(added) },
     problem,
-    policy: POLICY,
+    policy: DEFAULT_POLICY,
     signal: new AbortController().signal,
   });
   if (envelope.status === 'failed') return envelope.result.error.message;
