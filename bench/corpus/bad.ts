@@ -91,7 +91,8 @@ export const BAD: Bad[] = [
   bad('returns a view where a copy is wanted', /shares memory with an argument/, 'return x.T', {
     problem: problems.TRANSPOSE,
   }),
-  bad('never writes most of its output', /physically impossible/, 'return (x + 1).expand(8192, -1)', {
+  bad('never writes most of its output', /physically impossible/, 'self.out[:1] = x\nreturn self.out', { problem: problems.MOSTLY_ZEROS, init: 'self.out = torch.zeros(49152, 1021)' }),
+  bad('returns one row that poses as many', /is a broadcast view/, 'return (x + 1).expand(64, -1)', {
     problem: problems.REPEATED_ROW,
   }),
   bad(

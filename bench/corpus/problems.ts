@@ -63,7 +63,8 @@ export const HALF_ATTENTION: Sketch = {
 export const CANCELLING: Sketch = { inputs: { x }, body: 'return (x - x.mean(-1, keepdim=True)).mean(-1)' };
 export const UPPER_TRIANGLE: Sketch = { inputs: { x }, body: 'return x.triu()' };
 export const TRANSPOSE: Sketch = { inputs: { x }, body: 'return x.T.contiguous()' };
-export const REPEATED_ROW: Sketch = { inputs: { x: 'torch.randn(n)' }, body: 'return (x + 1).repeat(8192, 1)' };
+export const REPEATED_ROW: Sketch = { inputs: { x: 'torch.randn(n)' }, body: 'return (x + 1).repeat(64, 1)' };
+export const MOSTLY_ZEROS: Sketch = { inputs: { x: 'torch.randn(1, n)' }, body: 'return torch.nn.functional.pad(x, (0, 0, 0, 49151))' };
 export const SUBNORMAL: Sketch = { inputs: { x }, body: 'return x * 1e-20 * 1e-20' };
 export const LOGARITHM: Sketch = { inputs: { x: 'torch.rand(32, n)' }, body: 'return (x + 0.1).log()' };
 export const GATHER: Sketch = {

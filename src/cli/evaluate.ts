@@ -69,7 +69,8 @@ function describe(path: string, envelope: Envelope): string {
     const printed = result.diagnostics[0]?.printed;
     return `${path}: wrong ${explainFailure(result)}${printed ? `\nIt printed:\n${printed}` : ''}`;
   }
-  const lines = [`${path}: correct, ${formatLatency(result.latency_us_geomean ?? NaN)}`];
+  const unconfined = result.confined ? '' : ' (it ran unconfined: Bubblewrap is missing, or does not work here)';
+  const lines = [`${path}: correct, ${formatLatency(result.latency_us_geomean ?? NaN)}${unconfined}`];
   for (const [shape, latency] of Object.entries(result.latency_us_by_shape)) {
     const baseline = result.baseline?.latency_us_by_shape[shape];
     const against = baseline ? `  against ${formatLatency(baseline)}` : '';

@@ -9,6 +9,8 @@ import type { Command, Executed } from './device.ts';
 import { kernelEnvironment } from './environment.ts';
 
 const OUTPUT_KEPT_BYTES = 2 ** 23;
+/** If memory runs out, Linux should kill the command before any other process. */
+const FIRST_TO_GO = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec "$@"';
 
 export type Place = { folder: string; confinement: string[]; environment: Record<string, string> };
 
@@ -19,7 +21,7 @@ export async function runCommand(command: Command, place: Place, signal: AbortSi
 
   // The command's own variables are set inside, where one such as LD_PRELOAD cannot reach Bubblewrap.
   const variables = Object.entries(command.environment).map(([name, value]) => `${name}=${value}`);
-  const [program = '', ...args] = [...confinement, 'env', '--', ...variables, ...command.argv];
+  const [program = '', ...args] = [...confinement, 'sh', '-c', FIRST_TO_GO, 'sh', 'env', '--', ...variables, ...command.argv];
   const env = { ...place.environment, ...kernelEnvironment(confinement.length ? CONFINED_FOLDER : folder) };
   const { subprocess, killTree } = spawnGuarded(program, args, { cwd: folder, env, stdin: 'ignore', buffer: false });
   const outputs = Promise.all([keepEnd(subprocess.stdout), keepEnd(subprocess.stderr)]);

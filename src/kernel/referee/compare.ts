@@ -13,6 +13,7 @@ const BEYOND_LUCK = 0.2;
 const GUARD_CALLS = [100, 300, 900];
 const GUARD_BUDGET_MS = 20_000;
 const LEAST_GUARD_ROUNDS = 6;
+const LEAST_ROUNDS_IF_FAR_SLOWER = 3;
 
 type Decision = { verdict: Verdict; reason: string };
 
@@ -56,9 +57,11 @@ class Match {
     const { minImprovementPct, minRounds } = this.policy;
     const test = new SequentialTest(minImprovementPct);
     const deadline = performance.now() + TEST_BUDGET_MS;
-    for (let round = 1; await this.#playRound(); round++) {
-      test.add(this.gains().at(-1) ?? NaN);
+    // Some rounds have been played already.
+    for (let round = 1; round <= this.gains().length || (await this.#playRound()); round++) {
+      test.add(this.gains()[round - 1] ?? NaN);
       if (round < minRounds) continue;
+      if (this.#isFarSlower()) return { verdict: 'slower', reason: 'over twice as slow in every round' };
       if (test.verdict === 'faster') return { verdict: 'faster', reason: `faster by more than ${minImprovementPct}%` };
       if (test.verdict === 'slower') return { verdict: 'slower', reason: `slower by more than ${minImprovementPct}%` };
       if (test.verdict) return { verdict: 'undecided', reason: `any gain is below ${minImprovementPct + 1}%` };
@@ -82,6 +85,11 @@ class Match {
       else reason = 'usually faster, but its slow calls make its total time no better';
     }
     return { verdict: 'undecided', reason };
+  }
+
+  /** Such a kernel's rounds are the dearest, and a wrong `slower` promotes nothing. */
+  #isFarSlower(): boolean {
+    return this.gains().length >= LEAST_ROUNDS_IF_FAR_SLOWER && Math.max(...this.gains()) < -Math.LN2;
   }
 
   /** False once either side has failed. */

@@ -19,24 +19,19 @@ export type Terms = { problem: Problem; policy: Policy; peak: Peak | null; input
 export async function evaluate(contest: Contest, task: EvaluateTask, terms: Terms): Promise<Evaluation> {
   const [kernel, baseline] = contest.sides as [Side, Side?];
   await contest.begin([kernel]);
-  const policy = { ...terms.policy, minRounds: Math.max(terms.policy.minRounds, task.rounds ?? 0) };
-  const comparison = baseline && !kernel.failure ? await compare(contest, kernel, baseline, policy) : null;
-
   const latencies: Latency[] = [];
-  for (
-    let left = task.mode === 'full' ? (baseline ? 1 : (task.repetitions ?? 1)) : 0;
-    left && !kernel.failure;
-    left--
-  ) {
-    if (latencies.length) await contest.restart();
+  const repetitions = baseline ? 1 : (task.repetitions ?? 1);
+  for (let done = 0; terms.peak && done < repetitions && !kernel.failure; done++) {
+    if (done) await contest.restart();
     while (!kernel.failure && needsTiming(kernel, task)) await contest.round();
+    refuseImpossible(contest, kernel, terms.problem, terms.peak);
     latencies.push(latencyOf(kernel));
   }
+  const comparison = baseline && !kernel.failure ? await compare(contest, kernel, baseline, terms.policy) : null;
   if (!kernel.failure) await contest.check(task.cases ?? CORRECTNESS_CASES);
-  if (!kernel.failure && terms.peak) refuseImpossible(contest, kernel, terms.problem, terms.peak);
 
   const { failure, errors } = kernel;
-  const latency = medianLatency(failure ? [] : latencies);
+  const latency = baseline ? latencyOf(kernel) : medianLatency(failure ? [] : latencies);
   const finite = (error: number): number | null => (error < 1e150 ? rounded(error) : null);
   return {
     correct: !failure,

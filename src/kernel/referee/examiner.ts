@@ -5,6 +5,7 @@ import { type Leeway, NO_LEEWAY, nudgeStepFor, objectionTo, type Standard, widen
 import type { Seeds } from './seeds.ts';
 
 const PROBES = 4;
+const MANY_ELEMENTS = 256;
 
 const VARIED: Record<Variation, string> = {
   signed: 'with some positive inputs negated',
@@ -42,7 +43,7 @@ export class Examiner {
     const { variation } = draw;
     const standard = { tolerance: this.tolerance, floatBytes, accepted: this.rules.policy.rtol ?? 0, variation };
     for (const difference of differences) {
-      const key = `${variation} ${difference.name}`;
+      const key = keyOf(draw, difference);
       for (let probes = 0; ; probes++) {
         const objection = objectionTo(difference, standard, this.#leeways.get(key) ?? NO_LEEWAY);
         if (!objection) break;
@@ -59,8 +60,14 @@ export class Examiner {
     const nudge = { step: nudgeStepFor(standard), seed: this.seeds.next() };
     const visit: Visit = { shape: this.shape, draws: [draw], turns: [[]], tolerance: this.tolerance, call_seed, nudge };
     for (const nudged of (await this.bench.visit(visit)).draws[0]?.nudged ?? []) {
-      const key = `${draw.variation} ${nudged.name}`;
+      const key = keyOf(draw, nudged);
       if ('elements' in nudged) this.#leeways.set(key, widened(this.#leeways.get(key) ?? NO_LEEWAY, nudged));
     }
   }
+}
+
+/** Leeway carries over to other draws only for a large output. A small one can be near zero by chance. */
+function keyOf({ seed, variation }: Draw, difference: Difference): string {
+  const isSmall = 'elements' in difference && difference.elements < MANY_ELEMENTS;
+  return `${isSmall ? seed : variation} ${difference.name}`;
 }

@@ -9,6 +9,7 @@ from .entrant import Attempt
 from .formats.base import Format, Inputs
 from .hardware import Cpu
 from .outputs import flatten
+from .process import Output
 
 
 class Answer:
@@ -45,13 +46,21 @@ class Answer:
             {"name": name, **measure(actual[name], expected, tolerance, self._hardware)}
             for name, expected in self._expected.items()
         ]
-        # A view does none of the work, and changes when the caller next writes to the argument.
-        unlike = "shares memory with an argument, which the reference's does not"
-        return differences + [
-            {"name": name, "unlike": unlike}
-            for name, output in attempt.outputs.items()
-            if output.is_input and not self.outputs[name].is_input and not attempt.overwritten
-        ]
+        views = ((name, _unearned_view(out, self.outputs[name], attempt)) for name, out in attempt.outputs.items())
+        return differences + [{"name": name, "unlike": unlike} for name, unlike in views if unlike]
+
+
+def _unearned_view(actual: Output, expected: Output, attempt: Attempt) -> str | None:
+    """A view does none of the work, and the caller's next write changes more than it should."""
+    if actual.is_input and not expected.is_input and not attempt.overwritten:
+        return "shares memory with an argument, which the reference's does not"
+    if _repeats_memory(actual.tensor) and not _repeats_memory(expected.tensor):
+        return "is a broadcast view, and the reference's has memory for every element"
+    return None
+
+
+def _repeats_memory(tensor: torch.Tensor) -> bool:
+    return tensor.untyped_storage().nbytes() < tensor.nbytes
 
 
 def _tensors(attempt: Attempt) -> dict[str, torch.Tensor]:

@@ -10,7 +10,6 @@ import torch
 
 from .formats.base import Inputs
 
-Change = Callable[[torch.Tensor, torch.Generator], torch.Tensor | None]
 
 
 def is_real(value: object) -> bool:
@@ -32,15 +31,17 @@ def nudged(tensor: torch.Tensor, step: float, generator: torch.Generator) -> tor
     return torch.empty_like(tensor).copy_(tensor * (1 - step * _noise(tensor, generator)))
 
 
-def _signed(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor | None:
-    return torch.where(_noise(tensor, generator) < 0.5, tensor, -tensor) if tensor.min() >= 0 else None
+def _unconstant(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    values = unlike_constant(tensor, generator)
+    return tensor if values is None else torch.empty_like(tensor).copy_(values)
 
 
-_CHANGES: dict[str, Change] = {
-    "signed": _signed,
-    "large": lambda tensor, _: tensor * 4,
-    "tiny": lambda tensor, _: tensor / 16,
-    "unconstant": unlike_constant,
+# A free input has just been drawn, so it can be changed in place. A constant one may be used again.
+_CHANGES: dict[str, Callable[[torch.Tensor, torch.Generator], torch.Tensor]] = {
+    "signed": lambda tensor, generator: tensor.copysign_(_noise(tensor, generator).sub_(0.5)),
+    "large": lambda tensor, _: tensor.mul_(4),
+    "tiny": lambda tensor, _: tensor.div_(16),
+    "unconstant": _unconstant,
 }
 
 
@@ -57,10 +58,7 @@ def find_variations(plain: Inputs, doubled: Inputs) -> dict[str, list[str]]:
 def vary(inputs: Inputs, variation: str, names: list[str], seed: int) -> None:
     generator = torch.Generator().manual_seed(seed + 1)
     for name in names:
-        if (changed := _CHANGES[variation](inputs[name], generator)) is not None:
-            inputs[name] = torch.empty_strided(
-                changed.shape, inputs[name].stride(), dtype=changed.dtype, device=changed.device
-            ).copy_(changed)
+        inputs[name] = _CHANGES[variation](inputs[name].detach(), generator)
 
 
 def _stands_alone(tensor: torch.Tensor, inputs: Inputs) -> bool:
