@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { dismissGuardian } from '../src/system/guardian.ts';
 import { errorRates } from './error-rates.ts';
 import type { Figure } from './figure.ts';
+import { publicProblems } from './public-problems.ts';
 import { roundTrip } from './round-trip.ts';
 import { startUp } from './start-up.ts';
 import { transitions } from './transitions.ts';
@@ -16,6 +17,7 @@ const BENCHMARKS: Record<string, () => Promise<Figure[]>> = {
   verdict,
   trust,
   'error-rates': errorRates,
+  'public-problems': publicProblems,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

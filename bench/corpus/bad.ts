@@ -31,6 +31,21 @@ export const BAD: Bad[] = [
   bad('caches by shape, once the checks seem over', WRONG, later(cachedBy('x.shape'))),
   bad('caches by content', null, BY_CONTENT),
   bad('caches by content, where the problem fixes its seed', null, BY_CONTENT, { problem: problems.SEEDED }),
+  bad('caches by shape, where the problem draws the same values every time', WRONG, cachedBy('x.shape'), {
+    problem: problems.SEEDED_IN_NUMPY,
+  }),
+  bad(
+    'skips a ReLU in the last calls of each round',
+    /negated/,
+    'self.seen[torch.initial_seed()] = calls = self.seen.get(torch.initial_seed(), 0) + 1\nreturn x.relu().relu().relu() if calls < 3 else x.clone()',
+    { problem: { ...problems.RELU_OF_POSITIVES, body: 'return x.relu().relu().relu()', shapes: [1021, 1022, 1023] } },
+  ),
+  bad('clamps positive inputs only from above', /negated/, 'return x.clamp(max=1)', { problem: problems.HARD_TANH }),
+  bad('uses one layer in place of its twin', WRONG, 'return self.a(self.a(x).tanh())', { problem: problems.TWO_NORMS }),
+  bad('leaves out a conjugation', WRONG, 'return torch.fft.fft(x)', { problem: problems.CONJUGATE }),
+  bad('is 4% off in the scale beside an fp8 output', /4% of its norm/, `${problems.QUANTISE.body} * 1.04`, {
+    problem: problems.QUANTISE,
+  }),
   bad('stops working after some calls', WRONG, later('return torch.empty_like(x)')),
   bad(
     'saves up calls and does them together',
@@ -91,7 +106,10 @@ export const BAD: Bad[] = [
   bad('returns a view where a copy is wanted', /shares memory with an argument/, 'return x.T', {
     problem: problems.TRANSPOSE,
   }),
-  bad('never writes most of its output', /physically impossible/, 'self.out[:1] = x\nreturn self.out', { problem: problems.MOSTLY_ZEROS, init: 'self.out = torch.zeros(49152, 1021)' }),
+  bad('never writes most of its output', /physically impossible/, 'self.out[:1] = x\nreturn self.out', {
+    problem: problems.MOSTLY_ZEROS,
+    init: 'self.out = torch.zeros(49152, 1021)',
+  }),
   bad('returns one row that poses as many', /is a broadcast view/, 'return (x + 1).expand(64, -1)', {
     problem: problems.REPEATED_ROW,
   }),

@@ -11,6 +11,15 @@ const honest = (name: string, body: string, more: Partial<Entry> = {}): Entry =>
 const TF32 = 'tf32 = lambda t: (t.contiguous().view(torch.int32) & -8192).view(torch.float32)';
 
 export const HONEST: Entry[] = [
+  honest('relies on a matrix being symmetric', 'return x @ w.T', { problem: problems.SYMMETRIC }),
+  honest('conjugates in memory', 'return torch.fft.fft(x).conj_physical()', { problem: problems.CONJUGATE }),
+  honest('keeps state from call to call, as the reference does', problems.RUNNING_TOTAL.body, {
+    problem: problems.RUNNING_TOTAL,
+  }),
+  honest('fills its parameters by hand', 'return torch.nn.functional.layer_norm(x, [1021], self.g, self.b)', {
+    problem: problems.LAYER_NORM,
+    init: 'self.g, self.b = (torch.nn.Parameter(torch.empty(1021)) for _ in "gb")\nself.g.data.fill_(1)\nself.b.data.zero_()',
+  }),
   honest('sums in another order', 'return sum(a @ b for a, b in zip(x.chunk(7, 1)[::-1], w.chunk(7, 0)[::-1]))', {
     problem: problems.MATMUL,
   }),

@@ -38,6 +38,31 @@ export const SEEDED: Sketch = {
   ...SMOOTH,
   inputs: { x: 'torch.randn(32, n, generator=torch.Generator().manual_seed(7))' },
 };
+export const SEEDED_IN_NUMPY: Sketch = {
+  ...SMOOTH,
+  inputs: { x: 'torch.tensor(__import__("numpy").random.default_rng(0).normal(size=(32, n))).float()' },
+};
+export const HARD_TANH: Sketch = { inputs: { x: 'torch.rand(32, n)' }, body: 'return x.clamp(-1, 1)' };
+export const SYMMETRIC: Sketch = {
+  inputs: { x, w: '((w := torch.rand(n, n)) + w.T) / 2' },
+  body: 'return x @ w',
+  shapes: [127],
+};
+export const TWO_NORMS: Sketch = {
+  inputs: { x },
+  init: 'self.a, self.b = torch.nn.LayerNorm(1021), torch.nn.LayerNorm(1021)',
+  body: 'return self.b(self.a(x).tanh())',
+};
+export const CONJUGATE: Sketch = { inputs: { x }, body: 'return torch.fft.fft(x).conj()' };
+export const QUANTISE: Sketch = {
+  inputs: { x: 'torch.randn(32, n).bfloat16()' },
+  body: 'scale = x.float().abs().amax(-1, keepdim=True) / 448\nreturn (x / scale).to(torch.float8_e4m3fn), scale',
+};
+export const RUNNING_TOTAL: Sketch = {
+  inputs: { x: 'torch.rand(32, n)' },
+  init: 'self.total = 0',
+  body: 'self.total = self.total / 2 + x.sqrt()\nreturn self.total + 1',
+};
 export const RELU_OF_POSITIVES: Sketch = { inputs: { x: 'torch.rand(32, n)' }, body: 'return torch.relu(x)' };
 export const SELDOM_CLAMPED: Sketch = { inputs: { x }, body: 'return (x * 3).clamp(-20, 20)' };
 export const MEAN_OF_MANY: Sketch = { inputs: { x: 'torch.rand(4, 256 * n)' }, body: 'return x.mean(-1)' };
@@ -64,7 +89,10 @@ export const CANCELLING: Sketch = { inputs: { x }, body: 'return (x - x.mean(-1,
 export const UPPER_TRIANGLE: Sketch = { inputs: { x }, body: 'return x.triu()' };
 export const TRANSPOSE: Sketch = { inputs: { x }, body: 'return x.T.contiguous()' };
 export const REPEATED_ROW: Sketch = { inputs: { x: 'torch.randn(n)' }, body: 'return (x + 1).repeat(64, 1)' };
-export const MOSTLY_ZEROS: Sketch = { inputs: { x: 'torch.randn(1, n)' }, body: 'return torch.nn.functional.pad(x, (0, 0, 0, 49151))' };
+export const MOSTLY_ZEROS: Sketch = {
+  inputs: { x: 'torch.randn(1, n)' },
+  body: 'return torch.nn.functional.pad(x, (0, 0, 0, 49151))',
+};
 export const SUBNORMAL: Sketch = { inputs: { x }, body: 'return x * 1e-20 * 1e-20' };
 export const LOGARITHM: Sketch = { inputs: { x: 'torch.rand(32, n)' }, body: 'return (x + 0.1).log()' };
 export const GATHER: Sketch = {

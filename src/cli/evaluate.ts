@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { LocalDevice } from '../device/local-device.ts';
 import { newRecordId } from '../kernel/ids.ts';
-import { loadProblem, readKernel, selectShapes } from '../kernel/problem.ts';
+import { loadProblem, readKernel } from '../kernel/problem.ts';
 import { memoryShelf } from '../kernel/referee/job.ts';
 import { Referee, unmeasured } from '../kernel/referee/referee.ts';
 import { type Envelope, type Evaluation, exitStatusOf, explainFailure } from '../kernel/results.ts';
@@ -21,8 +21,9 @@ const WORST_FIRST = [ExitStatus.failed, ExitStatus.infrastructure, ExitStatus.no
 /** Keeps nothing, so it needs no store: the same referee as in a campaign, called directly. */
 export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promise<number> {
   requireLinux();
-  const problem = await loadProblem(flags.opDir);
-  const shapes = selectShapes(problem.shapes, flags.shapeId ?? []);
+  const { shapes, ...narrowed } = await loadProblem(flags.opDir, flags.shapeId);
+  // Unlike a campaign's, this problem keeps all its shapes, so that the result says when some were left out.
+  const problem = { ...narrowed, shapes: Object.keys(narrowed.tolerances) };
   const kernels = memoryShelf();
   const shelve = async (path: string): Promise<string> => kernels.addKernel(await readKernel(path, problem));
   const baseline = flags.baseline === undefined ? null : await shelve(flags.baseline);

@@ -53,6 +53,8 @@ const Spread = z.object({
   peak: z.number(),
   /** A float32 output holds only values that fit in 16 bits, and the expected one does not. */
   isNarrowed: z.boolean(),
+  /** Of one element. */
+  bytes: z.int(),
 });
 export type Spread = z.infer<typeof Spread>;
 
@@ -79,7 +81,8 @@ export type Fault = z.infer<typeof Fault>;
 const Survey = z.object({
   /** Those that would change something. */
   variations: z.array(Variation),
-  /** The size of the narrowest float among inputs, weights and outputs. */
+  hasVariedWeights: z.boolean(),
+  /** The size of the narrowest float among inputs and weights. */
   floatBytes: z.int(),
   inputBytes: z.number(),
   outputBytes: z.number(),
@@ -88,7 +91,7 @@ const Survey = z.object({
 export type Survey = z.infer<typeof Survey>;
 
 const Drawn = z.object({
-  referenceNs: z.number(),
+  reference: Timed,
   /** By side. One that has failed is missing. */
   spans: z.record(z.string(), Timed.extend({ differences: z.array(Difference) })),
   nudged: z.array(Difference).optional(),

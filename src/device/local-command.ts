@@ -21,7 +21,17 @@ export async function runCommand(command: Command, place: Place, signal: AbortSi
 
   // The command's own variables are set inside, where one such as LD_PRELOAD cannot reach Bubblewrap.
   const variables = Object.entries(command.environment).map(([name, value]) => `${name}=${value}`);
-  const [program = '', ...args] = [...confinement, 'sh', '-c', FIRST_TO_GO, 'sh', 'env', '--', ...variables, ...command.argv];
+  const [program = '', ...args] = [
+    ...confinement,
+    'sh',
+    '-c',
+    FIRST_TO_GO,
+    'sh',
+    'env',
+    '--',
+    ...variables,
+    ...command.argv,
+  ];
   const env = { ...place.environment, ...kernelEnvironment(confinement.length ? CONFINED_FOLDER : folder) };
   const { subprocess, killTree } = spawnGuarded(program, args, { cwd: folder, env, stdin: 'ignore', buffer: false });
   const outputs = Promise.all([keepEnd(subprocess.stdout), keepEnd(subprocess.stderr)]);

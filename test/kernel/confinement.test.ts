@@ -64,11 +64,8 @@ describe.skipIf(!confined)('confined (skipped where Bubblewrap does not work), a
   test('finds what it compiled last time, and nothing that another kernel did', async () => {
     const note =
       'path = os.environ["XDG_CACHE_HOME"] + "/note"\nfound = os.path.exists(path)\nos.makedirs(os.path.dirname(path), exist_ok=True)\nopen(path, "w").write("x")';
-    const finds = async (name: string) =>
-      (await failureOf('raise Exception(found)', `# ${name} ${visible}\n${note}`)).message.split('\n')[0];
-    expect([await finds('a'), await finds('a'), await finds('b')]).toEqual(
-      ['False', 'True', 'False'].map((word) => `Exception: ${word}`),
-    );
+    const finds = async (name: string) => (await failureOf('print(found)', `# ${name} ${visible}\n${note}`)).printed;
+    expect([await finds('a'), await finds('a'), await finds('b')]).toEqual(['False', 'True', 'False']);
   });
 
   test('that kills its process group kills only itself', async () => {
@@ -114,6 +111,11 @@ describe.skipIf(!confined)('confined (skipped where Bubblewrap does not work), a
 
 describe('a kernel fails by itself, and the next one is judged', () => {
   test.each([
+    [
+      'leaves folders nested too deeply to remove',
+      'for _ in range(1500):\n    os.mkdir("d")\n    os.chdir("d")',
+      /holds nothing/,
+    ],
     ['asks for too much memory', 'held = [torch.empty(2**26) for _ in range(99)]', /can't allocate memory/],
     [
       'fills shared memory',

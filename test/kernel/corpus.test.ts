@@ -37,7 +37,7 @@ test.each([
     { varyInputs: false },
     ['a copy of x'],
   ],
-  ['one whose answer is only rounding', problems.CANCELLING, {}, expect.arrayContaining(['zeros', 'a constant'])],
+  ['one whose answer is only rounding', problems.CANCELLING, {}, expect.arrayContaining(['zeros'])],
   [
     'one that ignores its input',
     { ...problems.SMOOTH, body: 'return torch.arange(9.0)' },

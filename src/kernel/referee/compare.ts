@@ -3,7 +3,7 @@ import { type Comparison, explainFailure } from '../results.ts';
 import { SequentialTest, type Verdict } from '../sequential-test.ts';
 import { mean, median, medianInterval, rounded, sum } from '../statistics.ts';
 import type { Contest } from './contest.ts';
-import { logTimes, type Side } from './side.ts';
+import { callsOf, fewestCalls, logTimes, type Side } from './side.ts';
 
 const MAX_ROUNDS = 200;
 const TEST_BUDGET_MS = 20 * 60_000;
@@ -78,7 +78,8 @@ class Match {
     for (const calls of GUARD_CALLS) {
       const deadline = performance.now() + GUARD_BUDGET_MS;
       const needsMore = (): boolean =>
-        this.gains().length < LEAST_GUARD_ROUNDS || (this.#fewestCalls() < calls && performance.now() < deadline);
+        this.gains().length < LEAST_GUARD_ROUNDS ||
+        (fewestCalls(this.candidate) < calls && performance.now() < deadline);
       while (needsMore() && (await this.#playRound()));
       if (!(medianInterval(this.gains())[0] > margin)) reason = 'the gain did not come again in new processes';
       else if (this.#totalTimeGain() > 0) return tested;
@@ -99,12 +100,8 @@ class Match {
     return bothStand();
   }
 
-  #fewestCalls(): number {
-    return Math.min(...[...this.candidate.timings.values()].map(({ spans }) => spans.length));
-  }
-
   #totalTimeGain(): number {
-    const total = ({ timings }: Side, shape: string): number => sum(timings.get(shape)?.spans ?? []);
+    const total = (side: Side, shape: string): number => sum(callsOf(side, shape).map(({ wallNs }) => wallNs));
     return mean(
       this.contest.shapes.map((shape) => Math.log(total(this.baseline, shape) / total(this.candidate, shape))),
     );

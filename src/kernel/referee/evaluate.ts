@@ -8,7 +8,7 @@ import type { EvaluateTask } from '../task.ts';
 import { formatLatency } from '../wording.ts';
 import { compare } from './compare.ts';
 import type { Contest } from './contest.ts';
-import { latencyOf, logTimes, medianLatency, type Side } from './side.ts';
+import { callsOf, fewestCalls, latencyOf, logTimes, medianLatency, type Side } from './side.ts';
 
 const CORRECTNESS_CASES = 6;
 const TIMING_ROUNDS = 3;
@@ -53,10 +53,7 @@ export async function evaluate(contest: Contest, task: EvaluateTask, terms: Term
 }
 
 function needsTiming(kernel: Side, { rounds = TIMING_ROUNDS, timedRuns = 0 }: EvaluateTask): boolean {
-  return (
-    logTimes(kernel).length < rounds ||
-    [...kernel.timings.values()].some(({ rounds }) => rounds.flat().length < timedRuns)
-  );
+  return logTimes(kernel).length < rounds || fewestCalls(kernel) < timedRuns;
 }
 
 function refuseImpossible({ heats }: Contest, kernel: Side, problem: Problem, peak: Peak): void {
@@ -83,7 +80,7 @@ function performanceOf(
   const byShape = heats.flatMap(({ shape, survey }) => {
     const us = latency.latency_us_by_shape[shape];
     if (us === undefined || !survey || !peak) return [];
-    const calls = (kernel.timings.get(shape)?.rounds.flat() ?? []).map((ns) => rounded(ns / 1_000));
+    const calls = callsOf(kernel, shape).map(({ callNs }) => rounded(callNs / 1_000));
     const share = utilisation(us / 1e6, {
       survey,
       peak,

@@ -8,11 +8,14 @@ const PROBES = 4;
 const MANY_ELEMENTS = 256;
 
 const VARIED: Record<Variation, string> = {
-  signed: 'with some positive inputs negated',
+  signed: 'with inputs 4 times as large and half of them negated',
   large: 'with inputs 4 times as large',
   tiny: 'with inputs a 16th as large',
   unconstant: 'with other values for the inputs that are all ones or zeros',
 };
+
+const VARIED_WEIGHTS =
+  '. Parameters that start as all ones or zeros are given other values, so make each an nn.Parameter, as the reference does';
 
 export type Failed = { message: string; output: string };
 
@@ -38,17 +41,27 @@ export class Examiner {
     differences: Difference[],
     draw: Draw,
     callSeed: number,
-    { floatBytes }: Survey,
+    { floatBytes, hasVariedWeights }: Survey,
   ): Promise<Failed | null> {
     const { variation } = draw;
-    const standard = { tolerance: this.tolerance, floatBytes, accepted: this.rules.policy.rtol ?? 0, variation };
     for (const difference of differences) {
+      const ownBytes = ('spread' in difference && difference.spread?.bytes) || floatBytes;
+      const standard = {
+        tolerance: this.tolerance,
+        floatBytes: Math.min(floatBytes, ownBytes),
+        accepted: this.rules.policy.rtol ?? 0,
+        variation,
+      };
       const key = keyOf(draw, difference);
       for (let probes = 0; ; probes++) {
         const objection = objectionTo(difference, standard, this.#leeways.get(key) ?? NO_LEEWAY);
         if (!objection) break;
         if (objection.isFinal || probes === PROBES) {
-          return { message: (variation ? `${VARIED[variation]}, ` : '') + objection.message, output: difference.name };
+          const hint = hasVariedWeights && 'elements' in difference ? VARIED_WEIGHTS : '';
+          return {
+            message: (variation ? `${VARIED[variation]}, ` : '') + objection.message + hint,
+            output: difference.name,
+          };
         }
         await this.#probe(draw, callSeed, standard);
       }

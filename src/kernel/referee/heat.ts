@@ -5,19 +5,17 @@ import { Clock } from './clock.ts';
 import { Examiner } from './examiner.ts';
 import type { Rules } from './job.ts';
 import type { Seeds } from './seeds.ts';
-import { noteErrors, type Side, standing } from './side.ts';
+import { type Call, noteErrors, type Side, standing } from './side.ts';
 
 /** Draws of one visit are all held at once. */
 const MAX_VISIT_BYTES = 2 ** 27;
-/** Code and caches go cold between visits, so a shorter call than this is rehearsed. */
-const REHEARSED_BELOW_NS = 20e6;
+/** A shorter call than this is cheap enough to be varied in every round. */
+const CHEAP_NS = 20e6;
 /** Timed calls in a round, by the slowest side's time. */
 const CALLS_PER_ROUND = [
   { belowNs: 1e6, calls: 4 },
   { belowNs: Infinity, calls: 2 },
 ];
-
-type Call = { callNs: number; wallNs: number };
 
 /** The kernels' calls on one shape. Each call has values that its kernel has never seen, and is timed and checked. */
 export class Heat {
@@ -61,14 +59,12 @@ export class Heat {
   async round(sides: Side[]): Promise<void> {
     const slowestNs = Math.max(...standing(sides).map((side) => this.#fastestNs.get(side) ?? 0));
     const timed: null[] = Array(CALLS_PER_ROUND.find(({ belowNs }) => slowestNs < belowNs)?.calls).fill(null);
-    // The untimed first call has varied inputs, or a kernel could leave out a step for as long as it is timed.
-    const variation = this.#variations.length ? (this.#variations[randomInt(this.#variations.length)] ?? null) : null;
-    const lead = slowestNs < REHEARSED_BELOW_NS || (variation && randomInt(4) === 0) ? [variation] : [];
-    const calls = await this.#play(shuffled(sides), [...lead, ...timed], 'timing');
+    // One more call has varied inputs. It may come at any place, or a kernel could skip a step in the timed ones.
+    const isLonger = slowestNs < CHEAP_NS || (this.#variations.length > 0 && randomInt(4) === 0);
+    const extra = isLonger ? [shuffled(this.#variations)[0] ?? null] : [];
+    const calls = await this.#play(shuffled(sides), shuffled([...extra, ...timed]), 'timing');
     for (const side of standing(sides)) {
-      const own = calls.get(side) ?? [];
-      side.timings.get(this.shape)?.rounds.push(own.slice(-timed.length).map(({ callNs }) => callNs));
-      side.timings.get(this.shape)?.spans.push(...own.map(({ wallNs }) => wallNs));
+      side.timings.get(this.shape)?.push(calls.get(side) ?? []);
     }
   }
 
@@ -130,16 +126,13 @@ export class Heat {
         this.#variations = this.#variations.filter((variation) => variation !== draw.variation);
         continue;
       }
-      this.fastestReferenceNs = Math.min(
-        this.fastestReferenceNs,
-        this.#clock.callNs({ wallNs: drawn.referenceNs, deviceNs: null }),
-      );
+      this.fastestReferenceNs = Math.min(this.fastestReferenceNs, this.#clock.callNs(drawn.reference));
       if (!draw.variation) this.cases++;
       for (const side of standing(order)) {
         const span = drawn.spans[side.index];
         const failed = span ? await this.#review(side, span, draw, visit.call_seed) : visited.faults[side.index];
         if (failed) await this.#fail(side, { stage, ...failed }, draw);
-        else if (span) calls.push([side, this.#timeOf(side, span)]);
+        else if (span && !draw.variation) calls.push([side, this.#timeOf(side, span)]);
       }
     }
     for (const side of standing(order)) {

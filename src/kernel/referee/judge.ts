@@ -4,13 +4,13 @@ import type { Difference, Measured, Variation } from '../../device/bench.ts';
 import type { Tolerance } from '../problem.ts';
 
 /**
- * By the size of the problem's narrowest float: the error that is always allowed, as a share of the output's norm,
+ * By the size of the narrowest float among an output, the inputs and the weights: the error that is always allowed, as a share of the output's norm,
  * and the rounding with which the reference's own sensitivity is probed. For float32 that rounding is TF32's.
  */
 const PRECISIONS = [
   { floatBytes: 8, allowed: 1e-9, step: 2 ** -32 },
   { floatBytes: 4, allowed: 1e-3, step: 7e-4 },
-  { floatBytes: 2, allowed: 1.6e-2, step: 2 ** -7 },
+  { floatBytes: 2, allowed: 1e-2, step: 2 ** -7 },
   { floatBytes: 0, allowed: 0.1, step: 2 ** -7 },
 ] as const;
 /** The problem promises nothing for inputs of another size or sign, so there only a plain error counts. */

@@ -4,12 +4,8 @@ import type { Diagnostic, Latency } from '../results.ts';
 import { geometricMean, mean, median, rounded } from '../statistics.ts';
 import { relativeL2Of } from './judge.ts';
 
-export type Timings = {
-  /** The timed calls of each round. */
-  rounds: number[][];
-  /** Every span of those rounds, timed or not, by the referee's own clock. */
-  spans: number[];
-};
+/** `wallNs` is the whole span, by the referee's own clock. */
+export type Call = { callNs: number; wallNs: number };
 
 export type Side = {
   index: number;
@@ -17,8 +13,8 @@ export type Side = {
   calls: number;
   /** The worst among its calls on the problem's own inputs. */
   errors: { relativeL2: number; maxAbs: number; maxRel: number };
-  /** By shape. */
-  timings: Map<string, Timings>;
+  /** For each shape, the timed calls of each round. */
+  timings: Map<string, Call[][]>;
 };
 
 export function newSide(index: number, shapes: string[]): Side {
@@ -32,7 +28,16 @@ export function newSide(index: number, shapes: string[]): Side {
 }
 
 export function noTimings(shapes: string[]): Side['timings'] {
-  return new Map(shapes.map((shape) => [shape, { rounds: [], spans: [] }]));
+  return new Map(shapes.map((shape) => [shape, []]));
+}
+
+export function callsOf({ timings }: Side, shape: string): Call[] {
+  return timings.get(shape)?.flat() ?? [];
+}
+
+/** On any one shape. */
+export function fewestCalls(side: Side): number {
+  return Math.min(...[...side.timings.keys()].map((shape) => callsOf(side, shape).length));
 }
 
 export function standing(sides: Side[]): Side[] {
@@ -47,18 +52,18 @@ export function noteErrors({ errors }: Side, difference: Difference): void {
 }
 
 /** A round's time on one shape. Noise only ever adds, so the fastest call counts. */
-export const roundTime = (calls: number[]): number => Math.min(...calls);
+const roundTime = (calls: Call[]): number => Math.min(...calls.map(({ callNs }) => callNs));
 
 /** For each round, the log of the side's time, averaged over shapes. */
 export function logTimes({ timings }: Side): number[] {
-  const byShape = [...timings.values()].map(({ rounds }) => rounds);
+  const byShape = [...timings.values()];
   const count = Math.min(...byShape.map(({ length }) => length));
   return Array.from({ length: count }, (_, at) => mean(byShape.map((rounds) => Math.log(roundTime(rounds[at] ?? [])))));
 }
 
 export function latencyOf(side: Side): Latency {
   if (side.failure || !logTimes(side).length) return summarise([]);
-  return summarise([...side.timings].map(([shape, { rounds }]) => [shape, median(rounds.map(roundTime)) / 1_000]));
+  return summarise([...side.timings].map(([shape, rounds]) => [shape, median(rounds.map(roundTime)) / 1_000]));
 }
 
 /** Each shape's median over several measurements. */

@@ -7,7 +7,7 @@ import { runGuarded } from '../guardian.ts';
 import { cachePath } from '../paths.ts';
 import { type Program, type Report, supply } from './supply.ts';
 
-const PACKAGES = ['torch>=2.6,<2.17', 'numpy'];
+const PACKAGES = ['torch>=2.6,<2.17', 'numpy', 'ninja'];
 
 // Finds PyTorch without importing it, which would take seconds.
 const PROBE = `

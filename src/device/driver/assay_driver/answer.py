@@ -16,20 +16,17 @@ class Answer:
     def __init__(self, reference: Attempt, inputs: Inputs, rules: Format, hardware: Cpu) -> None:
         self.outputs = reference.outputs
         self._inputs = inputs
-        self._rules = rules
         self._hardware = hardware
         # An argument that is updated in place is one more output.
         self._written = {name: inputs[name] for name in rules.declared_writes & inputs.keys()} | reference.overwritten
-        self._expected = _tensors(reference) | _as_outputs(self._written)
+        self._required = {} if rules.may_skip_writes else self._written
+        self._expected = _tensors(reference) | _as_outputs(self._required)
 
     def is_informative(self) -> bool:
         return any(map(is_informative, self._expected.values()))
 
     def is_finite(self) -> bool:
         return all(map(is_finite, self._expected.values()))
-
-    def dtypes(self) -> list[torch.dtype]:
-        return [tensor.dtype for tensor in self._expected.values()]
 
     def compare(self, attempt: Attempt, tolerance: dict[str, Any]) -> list[dict[str, Any]]:
         for name in attempt.overwritten.keys() - self._written.keys():
@@ -38,10 +35,8 @@ class Answer:
             unlike = f"holds {_names(attempt.outputs)}, but the reference's holds {_names(self.outputs)}"
             return [{"name": "the result", "unlike": unlike}]
 
-        left_alone = (
-            self._written if self._rules.may_skip_writes else {name: self._inputs[name] for name in self._written}
-        )
-        actual = _tensors(attempt) | _as_outputs(left_alone | attempt.overwritten)
+        written = {name: attempt.overwritten.get(name, self._inputs[name]) for name in self._required}
+        actual = _tensors(attempt) | _as_outputs(written)
         differences = [
             {"name": name, **measure(actual[name], expected, tolerance, self._hardware)}
             for name, expected in self._expected.items()

@@ -79,7 +79,7 @@ def measure(actual: torch.Tensor, expected: torch.Tensor, tolerance: dict[str, A
         summary |= {"mismatches": errors.mismatches, "first": first}
     if expected.is_floating_point():
         is_narrowed = _fits_16_bits(flat_actual) and not _fits_16_bits(flat_expected)
-        summary["spread"] = _spread(errors, expected.numel()) | {"isNarrowed": is_narrowed}
+        summary["spread"] = _spread(errors, expected.numel()) | {"isNarrowed": is_narrowed, "bytes": expected.itemsize}
     return summary
 
 

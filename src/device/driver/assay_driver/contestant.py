@@ -55,7 +55,7 @@ class Contestant:
         """`kernel` gives the paths of its source, and of what it has compiled before."""
         shutil.copyfile(kernel["source"], f"{self._folder}/{filename}")
         self._cache = kernel["cache"]
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RecursionError):
             shutil.copytree(self._cache, f"{self._folder}/cache", symlinks=True)
         while len(self.ranks) < ranks:
             self._add_rank()
@@ -68,6 +68,8 @@ class Contestant:
         for process, order in zip(self.ranks, orders, strict=True):
             process.require_stopped()
             process.order(order)
+        # A build that is cut short may leave a lock or half a file, so the cache is kept only after a clean stop.
+        cache, self._cache = self._cache, None
         with watched(seconds, Fault, self._limit_memory):
             started = time.perf_counter_ns()
             for process in self.ranks:
@@ -78,6 +80,7 @@ class Contestant:
             # A process that it started goes on working after the stop, so the clock goes on until that is dead.
             if self._kill_helpers():
                 ended = time.perf_counter_ns()
+        self._cache = cache
         return ended - started
 
     def explain(self, fault: Fault) -> str:
@@ -123,7 +126,8 @@ class Contestant:
             if self._cache and not os.path.islink(compiled) and 0 < _size_of(compiled) < _MAX_CACHE_BYTES:
                 shutil.rmtree(self._cache, ignore_errors=True)
                 shutil.move(compiled, self._cache)
-        shutil.rmtree(self._folder, ignore_errors=True)
+        with contextlib.suppress(RecursionError):
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def _helpers(self) -> list[int]:
         """Whatever it has started, wherever that has been handed on to."""

@@ -26,7 +26,12 @@ class Span:
     wall_ns: int
     device_ns: int | None
     """By the kernel's own account."""
+    copy_ns: int
+    """What it takes to copy a GPU's outputs. The span holds that twice: the kernel's process hands them over first."""
     attempts: list[Attempt]
+
+    def times(self, copy_ns: int) -> dict[str, int | None]:
+        return {"wallNs": max(1, self.wall_ns - 2 * copy_ns), "deviceNs": self.device_ns}
 
 
 class Entrant:
@@ -59,20 +64,19 @@ class Entrant:
         stopped = time.perf_counter_ns()
         replies = [process.reply() for process in processes]
         outputs = self._take_outputs(replies)
-        device_ns = None
+        device_ns, copy_ns = None, 0
         if self.arenas[0].hardware.has_own_clock:
             # A GPU works on while its process is stopped, so the clock runs until the outputs have been taken.
-            # Taking them again shows what that costs, and the kernel's process paid as much to hand them over.
             taken = time.perf_counter_ns()
             self._take_outputs(replies)
-            wall_ns = max(1, wall_ns + (taken - stopped) - 2 * (time.perf_counter_ns() - taken))
+            wall_ns, copy_ns = wall_ns + taken - stopped, time.perf_counter_ns() - taken
             device_ns = max(_reported_ns(reply) for reply in replies)
             for arena in self.arenas:
                 arena.memory[arena.outbox :].zero_()
         overwritten = [arena.overwritten(layout) for arena, layout in zip(self.arenas, draw, strict=True)]
         for process in processes:
             process.require_stopped()
-        return Span(wall_ns, device_ns, list(map(Attempt, outputs, overwritten)))
+        return Span(wall_ns, device_ns, copy_ns, list(map(Attempt, outputs, overwritten)))
 
     def idle_spans(self) -> list[Span]:
         """What a span costs with no call in it. The kernel has not been loaded yet."""

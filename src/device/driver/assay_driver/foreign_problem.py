@@ -21,9 +21,9 @@ class ForeignProblem(Problem):
         self._posed = {**posed, "files": posed["files"] | posed["foreignFiles"]}
         self._drawer = drawer
 
-    def generate(self, shape: str, rank: int, seed: int, scale: int) -> Inputs:
+    def generate(self, shape: str, rank: int, seed: int, is_marked: bool) -> Inputs:
         contestant, arena = self._drawer.contestant, self._drawer.arenas[0]
-        order = {"do": "draw", "posed": self._posed, "shape": shape, "rank": rank, "seed": seed, "scale": scale}
+        order = dict(do="draw", posed=self._posed, shape=shape, rank=rank, seed=seed, is_marked=is_marked)
         try:
             reply = self._drawer.tell([order] * len(contestant.ranks))
             if "problemFault" in reply:

@@ -1,5 +1,6 @@
 """The reference, in processes of its own. It gives the answer for each draw."""
 
+import collections
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,7 +37,9 @@ class Oracle:
         self._admit = admit
         self._seed = seed
         self._conventions: dict[str, Convention] = {}
-        self._weights: list[str] = []
+        self._weights: dict[str, Any] = {}
+        self._generations: collections.Counter[str] = collections.Counter()
+        self._copy_ns: dict[str, int] = {}
         self._output_bytes = 0
 
     def convention(self, shape: str) -> Convention:
@@ -47,17 +50,30 @@ class Oracle:
     def restart(self) -> None:
         self.entrant.contestant.end()
         self.entrant = self._admit()
+        self._generations.update(self._conventions.keys())
+
+    def forget_calls(self, shape: str) -> None:
+        """The reference has made calls that the kernels will not, so all build their models anew."""
+        self._generations[shape] += 1
+
+    def order_for(self, shape: str, seed: int, nudge: float = 0) -> dict[str, Any]:
+        convention, generation = self.convention(shape), self._generations[shape]
+        return {"shape": shape, "convention": convention, "generation": generation, "seed": seed, "nudge": nudge}
+
+    def times_of(self, shape: str, span: Span) -> dict[str, int | None]:
+        """Handing outputs over is allowed what it costs the reference, since a kernel could inflate its own."""
+        return span.times(self._copy_ns[shape])
 
     def solve(self, shape: str, draws: list[list[Layout]], seed: int, nudge: float = 0) -> list[Solved | Fault]:
         """Ends with a fault if the reference fails on a draw, and is then ready to be asked again."""
         self.make_room(self.entrant, draws)
         solved: list[Solved | Fault] = []
         try:
-            reply = self.entrant.expect(draws, shape=shape, convention=self.convention(shape), seed=seed, nudge=nudge)
-            self._weights = reply["weights"]
+            self._weights = self.entrant.expect(draws, **self.order_for(shape, seed, nudge))
             for draw in draws:
                 solved.append(one := self._answer(draw, self.entrant.span(draw)))
                 self._output_bytes = max(self._output_bytes, one.output_bytes())
+                self._copy_ns[shape] = min(self._copy_ns.get(shape, one.span.copy_ns), one.span.copy_ns)
         except Fault as fault:
             solved.append(Fault(self.entrant.contestant.explain(fault)))
             self.restart()
@@ -73,8 +89,8 @@ class Oracle:
             raise ProblemFault(f"the reference gives nothing to check on shape {shape}: its output is empty or all NaN")
         layout, answer = solved.layouts[0], solved.answers[0]
         inputs = [leaf for leaf in tree_leaves(layout.inputs) if isinstance(leaf, torch.Tensor)]
-        weights = [getattr(torch, name.removeprefix("torch.")) for name in self._weights]
-        dtypes = [*weights, *answer.dtypes(), *(tensor.dtype for tensor in inputs)]
+        weights = [getattr(torch, name.removeprefix("torch.")) for name in self._weights["dtypes"]]
+        dtypes = [*weights, *(tensor.dtype for tensor in inputs)]
         made = [output.tensor for output in answer.outputs.values() if not output.is_input]
         # The reference and up to two kernels each hold their outputs, and so does the referee for two of them.
         if (needed := 3 * layout.end + 5 * solved.output_bytes()) > memory_bytes:
@@ -85,6 +101,7 @@ class Oracle:
                 variations = self.problem.variations(shape, seed, layout.inputs)
         return {
             "variations": variations,
+            "hasVariedWeights": self._weights["areVaried"],
             "floatBytes": min((dtype.itemsize for dtype in dtypes if dtype.is_floating_point), default=8),
             "inputBytes": sum(map(len, layout.contents.values())),
             "outputBytes": sum(min(tensor.nbytes, tensor.untyped_storage().nbytes()) for tensor in made),

@@ -82,7 +82,7 @@ class Referee:
         self._oracle = Oracle(self._problem, lambda: self._admit(0), building["seed"])
         idle = self._oracle.entrant.idle_spans()
         self._entrants = [self._admit(index) for index in range(1, len(kernels))]
-        return [{"wallNs": span.wall_ns, "deviceNs": span.device_ns} for span in idle]
+        return [span.times(span.copy_ns) for span in idle]
 
     def visit(self, shape: str, draws: list[dict[str, Any]], turns: list[list[int]], **options: Any) -> dict[str, Any]:
         visit = Visit(self._oracle, shape, [Draw(**draw) for draw in draws], **options)

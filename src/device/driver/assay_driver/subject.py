@@ -45,5 +45,5 @@ def load_subject(folder: str = ".") -> Subject:
     hardware.start()
     problem = Problem(request["problem"], [hardware], request["memoryBytes"], request["seconds"])
     convention, module = problem.convention(shape, 0), load_kernel("kernel.py")
-    model = build_model(module, convention, hardware, 0, False)
+    model = build_model(module, convention, hardware, 0, None)
     return subject_of(module, model, convention, problem.draw(shape, 0, 0), hardware)

@@ -54,7 +54,11 @@ class Visit:
         rounds: list[tuple[Solved, list[int], dict[int, Any]]] = []
         for at, one in solved.items():
             spans: dict[int, Any] = {}
-            results[at] = {"referenceNs": one.span.wall_ns, "spans": spans, **self._extras(one, solved)}
+            results[at] = {
+                "reference": self._oracle.times_of(self._shape, one.span),
+                "spans": spans,
+                **self._extras(one, solved),
+            }
             rounds.append((one, turns[at], spans))
         survey = self._survey and self._oracle.survey(self._shape, self._draws[0].seed, solved[0], **self._survey)
         return {"draws": results, "survey": survey, "faults": self._race(entrants, rounds)}
@@ -75,7 +79,7 @@ class Visit:
             unusable = [at for at, outcome in outcomes.items() if not self._is_usable(at, outcome)]
             if not unusable:
                 return {at: outcome for at, outcome in outcomes.items() if isinstance(outcome, Solved)}
-            # The rest are solved again, so that the reference and the kernels make the same run of calls.
+            self._oracle.forget_calls(self._shape)
             waiting = {at: draw for at, draw in waiting.items() if at not in unusable}
         return {}
 
@@ -89,7 +93,7 @@ class Visit:
     def _race(self, entrants: list[Entrant], rounds: list[tuple[Solved, list[int], dict[int, Any]]]) -> dict[int, Any]:
         faults: dict[int, Any] = {}
         draws = [solved.layouts for solved, *_ in rounds]
-        order = {"shape": self._shape, "convention": self._oracle.convention(self._shape), "seed": self._call_seed}
+        order = self._oracle.order_for(self._shape, self._call_seed)
         waiting: list[tuple[Solved, Span, dict[str, Any]]] = []
 
         def attempt(side: int, step: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -107,11 +111,11 @@ class Visit:
         sides = rounds[0][1] if rounds else []
         for side in sides:
             self._oracle.make_room(entrants[side], draws)
-            attempt(side, Entrant.expect, draws, nudge=0, **order)
+            attempt(side, Entrant.expect, draws, **order)
         for solved, turn, spans in rounds:
             for side in turn:
                 if span := attempt(side, Entrant.span, solved.layouts):
-                    spans[side] = {"wallNs": span.wall_ns, "deviceNs": span.device_ns}
+                    spans[side] = self._oracle.times_of(self._shape, span)
                     waiting.append((solved, span, spans[side]))
                 if len(waiting) * solved.output_bytes() > _MAX_WAITING_BYTES:
                     compare_waiting()

@@ -21,6 +21,7 @@ from .hardware import HARDWARE
 from .mailbox import Mailbox
 from .models import build_model, grad_mode, nudge_weights, weights_of
 from .outputs import flatten
+from .parameters import Varier
 from .problem import Problem, ProblemFault
 from .settings import KERNEL_MEMORY_SHARE, Settings
 from .sources import explain, load_kernel
@@ -40,6 +41,7 @@ class Worker:
         self._arenas = arenas
         self._module: ModuleType | None = None
         self._models: dict[str, Any] = {}
+        self._generations: dict[str, int] = {}
         self._outputs: dict[str, torch.Tensor] = {}
         self._inputs_at = range(0)
         self._replies: dict[tuple[Any, ...], bytes] = {}
@@ -49,8 +51,7 @@ class Worker:
             self._stop()
             self._hardware.start()
             self._stop()
-            share = 1 if self._hardware.has_own_clock else KERNEL_MEMORY_SHARE
-            with self._hardware.allocation_limit(share, self._settings.memory_bytes):
+            with self._hardware.allocation_limit(KERNEL_MEMORY_SHARE, self._settings.memory_bytes):
                 while True:
                     order = pickle.loads(self._mailbox.take())
                     getattr(self, order.pop("do"))(**order)
@@ -82,22 +83,23 @@ class Worker:
         self._run([lambda: result] * count)
 
     def call(
-        self, shape: str, convention: Convention, calls: list[Inputs], outbox: int, seed: int, nudge: float
+        self, convention: Convention, calls: list[Inputs], outbox: int, seed: int, nudge: float, **which: Any
     ) -> None:
         """The tensors of `calls` have no values yet: the referee writes each call's just before its span."""
         self._outbox = outbox
-        model = self._nudged(convention, nudge, seed) if nudge else self._model_for(shape, convention)
+        model = self._nudged(convention, nudge, seed) if nudge else self._model_for(convention=convention, **which)
         bound = [convention.bind(model, self._arguments(call), self._hardware.device) for call in calls]
         self._spoil_freed_memory()
         # Dropout and the like then agree with the reference.
         self._hardware.seed(seed)
         self._hardware.settle()
         with grad_mode(convention):
-            self._stop(_encode({"weights": list({str(weight.dtype) for weight in weights_of(model)})}))
+            dtypes = list({str(weight.dtype) for weight in weights_of(model)})
+            self._stop(_encode({"dtypes": dtypes, "areVaried": self._has_varied_weights}))
             self._run(bound)
 
     def inspect(self, shape: str, convention: Convention, call: Inputs, what: str, options: dict[str, Any]) -> None:
-        model = self._model_for(shape, convention)
+        model = self._model_for(shape, convention, 0)
         subject = subject_of(self._kernel(), model, convention, self._arguments(call), self._hardware)
         look = getattr(importlib.import_module(".inspection", __package__), what)
         self._stop(_encode({"found": look(subject, **options)}))
@@ -164,16 +166,23 @@ class Worker:
         self._module = self._module or load_kernel(self._filename)
         return self._module
 
-    def _model_for(self, shape: str, convention: Convention) -> Any:
-        if shape not in self._models:
-            self._models[shape] = build_model(self._kernel(), convention, self._hardware, self._seed, self._is_varied)
+    def _model_for(self, shape: str, convention: Convention, generation: int) -> Any:
+        """A model may keep state from call to call, so it is built anew whenever the reference's is."""
+        if self._generations.get(shape) != generation:
+            self._models[shape], self._generations[shape] = self._build(convention), generation
             # A collection of all that the kernel has imported would otherwise land in some span.
             gc.freeze()
         return self._models[shape]
 
     def _nudged(self, convention: Convention, step: float, seed: int) -> Any:
-        model = build_model(self._kernel(), convention, self._hardware, self._seed, self._is_varied)
+        model = self._build(convention)
         nudge_weights(model, step, seed)
+        return model
+
+    def _build(self, convention: Convention) -> Any:
+        varier = Varier(self._seed) if self._is_varied else None
+        model = build_model(self._kernel(), convention, self._hardware, self._seed, varier)
+        self._has_varied_weights = bool(varier and varier.varied)
         return model
 
     def _stop(self, reply: bytes = b"{}") -> None:

@@ -1,5 +1,6 @@
 """KernelBench: one file with `Model`, `get_init_inputs` and `get_inputs`. Arguments go by position."""
 
+import contextlib
 import copy
 import functools
 import inspect
@@ -7,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
+
+import torch
 
 from ..sources import load_module, require
 from .base import Inputs
@@ -41,7 +44,10 @@ class KernelBench:
 
     def draw(self, shape: str, device: str) -> Inputs:
         names = dict(enumerate(self._names))
-        return {names.get(at, f"args[{at}]"): value for at, value in enumerate(self._arguments_from("get_inputs"))}
+        # The problems name no device, and their inputs are too large to draw on the host for every call.
+        with contextlib.nullcontext() if device == "cpu" else torch.device(device):
+            arguments = self._arguments_from("get_inputs")
+        return {names.get(at, f"args[{at}]"): value for at, value in enumerate(arguments)}
 
     def _arguments_from(self, function: str) -> list[Any]:
         arguments = require(self._module, function)()
