@@ -17,8 +17,8 @@ void polynomial(const float *x, float *out, int64_t n, int64_t passes) {
 #pragma omp for schedule(static) nowait
     for (int64_t i = 0; i < n; i++) {
       float y = 1;
-#pragma GCC unroll 32
-      for (int term = 0; term < 32; term++) y = y * 0.5f + x[i];
+#pragma GCC unroll 64
+      for (int term = 0; term < 64; term++) y = y * 0.5f + x[i];
       out[i] = y;
     }
     __asm__ volatile("" ::: "memory");
@@ -35,7 +35,7 @@ class Model(torch.nn.Module):
 `;
 
 function problemOf(threads: number): string {
-  const shapes = [2 ** 13, 2 ** 14, 2 ** 15].map((n, id) => [id, { input_kwargs: { n: n * threads } }]);
+  const shapes = [2 ** 12, 2 ** 13, 2 ** 14].map((n, id) => [id, { input_kwargs: { n: n * threads } }]);
   return folderOf({
     'reference.py': 'import torch\nclass Model(torch.nn.Module):\n    def forward(self, x):\n        return x * 2\n',
     'input.py': 'import torch\ndef _make_inputs(n):\n    return {"x": torch.randn(n)}\n',
@@ -54,13 +54,14 @@ export async function errorRates(): Promise<Figure[]> {
 
 async function rates(judge: Judge, threads: number, conditions: string): Promise<Figure[]> {
   const folder = problemOf(threads);
-  const tally = async (kernel: string, count: number): Promise<string> => {
+  const tally = async (kernel: string, count: number, isGain = false): Promise<string> => {
     const [started, speedups, times] = [performance.now(), [] as number[], [] as number[]];
     let faster = 0;
     for (let done = 0; done < count; done++) {
       const { comparison, diagnostics, latency_us_geomean } = await judge(folder, kernel, kernelOf(PASSES));
       if (!comparison?.speedup) throw new Error(`no comparison: ${JSON.stringify(comparison ?? diagnostics)}`);
       if (comparison.verdict === 'faster') faster++;
+      else if (isGain) console.error(`  missed: ${comparison.reason}`);
       speedups.push(comparison.speedup);
       times.push(latency_us_geomean ?? NaN);
     }
@@ -75,7 +76,7 @@ async function rates(judge: Judge, threads: number, conditions: string): Promise
     },
     {
       what: `5% less work, called faster: ${conditions}`,
-      measured: await tally(kernelOf(PASSES - 1), COMPARISONS.gain),
+      measured: await tally(kernelOf(PASSES - 1), COMPARISONS.gain, true),
       aim: '95%',
     },
   ];

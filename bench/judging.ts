@@ -10,7 +10,7 @@ import type { Evaluation } from '../src/kernel/results.ts';
 import { geometricMean } from '../src/kernel/statistics.ts';
 import { fullEvaluation } from '../src/kernel/task.ts';
 import { allowedEnvironment } from '../src/system/environment.ts';
-import { makeScratchFolder, spawnGuarded } from '../src/system/guardian.ts';
+import { makeScratchFolder, runGuarded, spawnGuarded } from '../src/system/guardian.ts';
 import { packagePath } from '../src/system/paths.ts';
 import { supplyPython } from '../src/system/setup/python.ts';
 
@@ -47,6 +47,15 @@ export async function withReferee<T>(threads: number, use: (judge: Judge) => Pro
   }
 }
 
+let peerPackages: Promise<string> | undefined;
+
+/** What the peer imports beyond PyTorch. */
+async function installPeerPackages(): Promise<string> {
+  const folder = makeScratchFolder();
+  await runGuarded(python, ['-m', 'pip', 'install', '--quiet', '--target', folder, 'pyyaml']);
+  return folder;
+}
+
 type PeerShapes = Record<string, { samples: { end_to_end_time_ms: number }[] }>;
 
 /**
@@ -54,6 +63,7 @@ type PeerShapes = Record<string, { samples: { end_to_end_time_ms: number }[] }>;
  * profiling is left out, both in its favour. Returns the time in microseconds, or null if it refuses the kernel.
  */
 export async function askPeer(folder: string, kernel: string): Promise<number | null> {
+  peerPackages ??= installPeerPackages();
   const scratch = folderOf({ 'kernel.py': kernel });
   const files = ['--input', join(scratch, 'kernel.py'), '--reference-dir', folder, '--output', scratch];
   const settings = [
@@ -65,7 +75,12 @@ export async function askPeer(folder: string, kernel: string): Promise<number | 
     '20',
     '--skip-kernel-attribution',
   ];
-  const imports = [packagePath('bench/stand-ins/peer'), `${peerCheckout}/src`, packagePath('src/device/driver/helper')];
+  const imports = [
+    packagePath('bench/stand-ins/peer'),
+    `${peerCheckout}/src`,
+    await peerPackages,
+    packagePath('src/device/driver/helper'),
+  ];
   const env = {
     ...allowedEnvironment(/^ASSAY_/),
     PYTHONPATH: imports.join(':'),

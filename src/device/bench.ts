@@ -121,7 +121,7 @@ export type Bench = {
   visit(visit: Visit): Promise<Visited>;
   /** Calls `inspection.<what>(subject, **options)` in a kernel's own process. What it returns is the kernel's word. */
   inspect(side: number, shape: string, what: string, options: object): Promise<Inspected>;
-  /** Gives the reference, and each side that is still there, new processes. */
+  /** Gives each side that is still there new processes. */
   restart(): Promise<void>;
   /** Ends a side's processes and returns the last of what they printed. */
   dismiss(side: number): Promise<string>;

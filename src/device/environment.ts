@@ -7,6 +7,13 @@ import type { DeviceFacts } from './device.ts';
 const TOOLCHAIN_VARIABLES =
   /^(CC|CXX|CPATH|LIBRARY_PATH|VIRTUAL_ENV|CONDA_PREFIX|CUDA_HOME|CUDA_PATH|ROCM_PATH|(CUDA|HIP|ROCR)_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|HSA_\w+|NCCL_\w+)$/;
 
+/**
+ * Freed memory is kept and used again, as in a long-running program, or page faults would be most of what is timed.
+ * The caches of small blocks must go, because they keep a freed tensor's block from fitting the next aligned request.
+ * Huge pages make what is still new quick to touch.
+ */
+const ALLOCATOR = { mmap_max: 0, trim_threshold: 2 ** 40, tcache_count: 0, mxfast: 0, hugetlb: 1 };
+
 /** A GPU if the machine has one that it lets us see. */
 export function probeDeviceKind(): DeviceFacts['kind'] {
   const isMasked = ['', '-1'].includes(process.env.CUDA_VISIBLE_DEVICES ?? 'all');
@@ -28,9 +35,9 @@ export function driverEnvironment(python: string, kind: DeviceFacts['kind'], thr
     OMP_NUM_THREADS: String(threads),
     MKL_NUM_THREADS: String(threads),
     OPENBLAS_NUM_THREADS: String(threads),
-    // Freed memory is kept, as in a long-running program. Otherwise page faults would make the reference look slow.
-    MALLOC_MMAP_MAX_: '0',
-    MALLOC_TRIM_THRESHOLD_: String(2 ** 40),
+    GLIBC_TUNABLES: Object.entries(ALLOCATOR)
+      .map(([name, value]) => `glibc.malloc.${name}=${value}`)
+      .join(':'),
     GLOO_SOCKET_IFNAME: 'lo',
     ...(kind === 'cpu' && { TRITON_INTERPRET: '1', CUDA_VISIBLE_DEVICES: '', HIP_VISIBLE_DEVICES: '' }),
   };

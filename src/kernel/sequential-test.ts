@@ -13,6 +13,9 @@ const INDIFFERENCE = 0.01;
 
 export type Verdict = 'faster' | 'slower' | 'undecided';
 
+/** A fall in time, as a gain in log terms. */
+export const marginOf = (percent: number): number => -Math.log(1 - percent / 100);
+
 class Gambler {
   #wealth = STAKES.map(() => 1);
 
@@ -34,7 +37,7 @@ export class SequentialTest {
 
   /** The time must fall by more than `marginPct` percent. */
   constructor(marginPct: number) {
-    this.#margin = -Math.log(1 - marginPct / 100);
+    this.#margin = marginOf(marginPct);
   }
 
   /** `gain` is the log of the baseline's time over the candidate's. */

@@ -1,18 +1,21 @@
 import type { Policy } from '../policy.ts';
 import { type Comparison, explainFailure } from '../results.ts';
-import { SequentialTest, type Verdict } from '../sequential-test.ts';
+import { marginOf, SequentialTest, type Verdict } from '../sequential-test.ts';
 import { mean, median, medianInterval, rounded, sum } from '../statistics.ts';
 import type { Contest } from './contest.ts';
-import { callsOf, fewestCalls, logTimes, type Side } from './side.ts';
+import { type Call, callsOf, fewestCalls, logTimes, type Side } from './side.ts';
 
 const MAX_ROUNDS = 200;
 const TEST_BUDGET_MS = 20 * 60_000;
 /** A gain below this, in log terms, could be the luck of one pair of processes. */
 const BEYOND_LUCK = 0.2;
+const LEAST_ROUNDS_PER_PAIR = 4;
+const MAX_PAIRS = 9;
+const SCORE_TO_BEAT = 2;
 /** Calls for each side and shape. A guard that fails on few gets more, since one stall of the machine can fail it. */
 const GUARD_CALLS = [100, 300, 900];
+const CALLS_PER_FORGIVEN_STALL = 300;
 const GUARD_BUDGET_MS = 20_000;
-const LEAST_GUARD_ROUNDS = 6;
 const LEAST_ROUNDS_IF_FAR_SLOWER = 3;
 
 type Decision = { verdict: Verdict; reason: string };
@@ -70,22 +73,37 @@ class Match {
     return { verdict: 'undecided', reason: 'the timings are too noisy to tell' };
   }
 
-  /** The test sees each round's fastest call, which hides a kernel that is slow now and then. Total time does not. */
   async confirm(tested: Decision): Promise<Decision> {
-    const margin = -Math.log(1 - this.policy.minImprovementPct / 100);
-    if (medianInterval(this.gains())[0] < margin + BEYOND_LUCK) await this.contest.restart();
-    let reason = '';
+    if (!(await this.#recurs()))
+      return { verdict: 'undecided', reason: 'the gain did not come again in new processes' };
+    if (await this.#winsInTotal()) return tested;
+    return { verdict: 'undecided', reason: 'usually faster, but its slow calls make its total time no better' };
+  }
+
+  /** A new pair of processes scores 1 if it shows the gain, and -2 if not. Only these pairs' rounds are reported. */
+  async #recurs(): Promise<boolean> {
+    const margin = marginOf(this.policy.minImprovementPct);
+    if (medianInterval(this.gains())[0] > margin + BEYOND_LUCK) return true;
+    // The longer the test took, the smaller the gain is beside the noise.
+    const rounds = Math.max(LEAST_ROUNDS_PER_PAIR, Math.ceil(this.gains().length / 3));
+    this.contest.forgetTimings();
+    let score = 0;
+    for (let left = MAX_PAIRS; score <= SCORE_TO_BEAT && score + left > SCORE_TO_BEAT; left--) {
+      await this.contest.restart();
+      for (let round = 0; round < rounds; round++) if (!(await this.#playRound())) return false;
+      score += median(this.gains().slice(-rounds)) > margin ? 1 : -2;
+    }
+    return score > SCORE_TO_BEAT;
+  }
+
+  /** The test sees each round's faster calls, which hides a kernel that is slow now and then. Total time does not. */
+  async #winsInTotal(): Promise<boolean> {
     for (const calls of GUARD_CALLS) {
       const deadline = performance.now() + GUARD_BUDGET_MS;
-      const needsMore = (): boolean =>
-        this.gains().length < LEAST_GUARD_ROUNDS ||
-        (fewestCalls(this.candidate) < calls && performance.now() < deadline);
-      while (needsMore() && (await this.#playRound()));
-      if (!(medianInterval(this.gains())[0] > margin)) reason = 'the gain did not come again in new processes';
-      else if (this.#totalTimeGain() > 0) return tested;
-      else reason = 'usually faster, but its slow calls make its total time no better';
+      while (fewestCalls(this.candidate) < calls && performance.now() < deadline && (await this.#playRound()));
+      if (this.#totalTimeGain() > 0) return true;
     }
-    return { verdict: 'undecided', reason };
+    return false;
   }
 
   /** Such a kernel's rounds are the dearest, and a wrong `slower` promotes nothing. */
@@ -101,9 +119,14 @@ class Match {
   }
 
   #totalTimeGain(): number {
-    const total = (side: Side, shape: string): number => sum(callsOf(side, shape).map(({ wallNs }) => wallNs));
+    const total = (side: Side, shape: string): number => totalTime(callsOf(side, shape));
     return mean(
       this.contest.shapes.map((shape) => Math.log(total(this.baseline, shape) / total(this.candidate, shape))),
     );
   }
+}
+
+function totalTime(calls: Call[]): number {
+  const slowestFirst = calls.map(({ wallNs }) => wallNs).sort((a, b) => b - a);
+  return sum(slowestFirst.slice(Math.floor(calls.length / CALLS_PER_FORGIVEN_STALL)));
 }

@@ -35,10 +35,13 @@ export class Contest {
     for (const heat of shuffled(this.heats)) await heat.round(sides);
   }
 
-  /** Starts afresh in new processes. Where their memory happens to lie makes two of one kernel differ for life. */
+  /** Where their memory happens to lie can make two processes of one kernel differ for life. */
   async restart(): Promise<void> {
     await this.bench.restart();
-    for (const side of this.sides) side.timings = noTimings(this.shapes);
     for (const heat of this.heats) await heat.rehearse(this.sides);
+  }
+
+  forgetTimings(): void {
+    for (const side of this.sides) side.timings = noTimings(this.shapes);
   }
 }

@@ -11,7 +11,7 @@ import type { Contest } from './contest.ts';
 import { callsOf, fewestCalls, latencyOf, logTimes, medianLatency, type Side } from './side.ts';
 
 const CORRECTNESS_CASES = 6;
-const TIMING_ROUNDS = 3;
+const TIMING_ROUNDS = 2;
 
 export type Terms = { problem: Problem; policy: Policy; peak: Peak | null; input_scope: Evaluation['input_scope'] };
 
@@ -23,6 +23,7 @@ export async function evaluate(contest: Contest, task: EvaluateTask, terms: Term
   const repetitions = baseline ? 1 : (task.repetitions ?? 1);
   for (let done = 0; terms.peak && done < repetitions && !kernel.failure; done++) {
     if (done) await contest.restart();
+    contest.forgetTimings();
     while (!kernel.failure && needsTiming(kernel, task)) await contest.round();
     refuseImpossible(contest, kernel, terms.problem, terms.peak);
     latencies.push(latencyOf(kernel));

@@ -13,7 +13,8 @@ const MAX_VISIT_BYTES = 2 ** 27;
 const CHEAP_NS = 20e6;
 /** Timed calls in a round, by the slowest side's time. */
 const CALLS_PER_ROUND = [
-  { belowNs: 1e6, calls: 4 },
+  { belowNs: 1e6, calls: 8 },
+  { belowNs: 10e6, calls: 4 },
   { belowNs: Infinity, calls: 2 },
 ];
 

@@ -51,8 +51,11 @@ export function noteErrors({ errors }: Side, difference: Difference): void {
   errors.maxRel = Math.max(errors.maxRel, difference.spread.maxRel);
 }
 
-/** A round's time on one shape. Noise only ever adds, so the fastest call counts. */
-const roundTime = (calls: Call[]): number => Math.min(...calls.map(({ callNs }) => callNs));
+/** A round's time on one shape. Its first calls run cold and noise only ever adds, so the faster half counts. */
+function roundTime(calls: Call[]): number {
+  const fastestFirst = calls.map(({ callNs }) => callNs).sort((a, b) => a - b);
+  return geometricMean(fastestFirst.slice(0, Math.ceil(calls.length / 2)));
+}
 
 /** For each round, the log of the side's time, averaged over shapes. */
 export function logTimes({ timings }: Side): number[] {

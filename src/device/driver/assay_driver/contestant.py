@@ -5,6 +5,7 @@ again. So nothing can be computed outside the referee's clock.
 """
 
 import contextlib
+import itertools
 import os
 import shutil
 import tempfile
@@ -59,8 +60,9 @@ class Contestant:
             shutil.copytree(self._cache, f"{self._folder}/cache", symlinks=True)
         while len(self.ranks) < ranks:
             self._add_rank()
+        supply = itertools.cycle(cores)
         for process in self.ranks if cores else []:
-            os.sched_setaffinity(process.pid, cores)
+            process.pin(list(itertools.islice(supply, self._settings.threads)))
         self.run([{"do": "join", "filename": filename, "ranks": ranks, **building}] * ranks, 120)
 
     def run(self, orders: Sequence[dict[str, Any] | None], seconds: float) -> int:
@@ -140,6 +142,8 @@ class Contestant:
         # If no process has been started anywhere since the last look, there is nothing to look for.
         while (last_pid := os.pread(self._last_pid, 32, 0)) != self._swept_at:
             self._swept_at = last_pid
+            for process in self.ranks:
+                process.count_threads()
             helpers = self._helpers()
             for pid in helpers:
                 linux.kill_and_wait(pid)

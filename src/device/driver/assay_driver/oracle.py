@@ -47,14 +47,14 @@ class Oracle:
             self._conventions[shape] = self.problem.convention(shape, self._seed)
         return self._conventions[shape]
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         self.entrant.contestant.end()
         self.entrant = self._admit()
-        self._generations.update(self._conventions.keys())
+        self.forget_calls()
 
-    def forget_calls(self, shape: str) -> None:
-        """The reference has made calls that the kernels will not, so all build their models anew."""
-        self._generations[shape] += 1
+    def forget_calls(self, shape: str | None = None) -> None:
+        """Once the reference and the kernels have not made the same calls, all build their models anew."""
+        self._generations.update(self._conventions.keys() if shape is None else [shape])
 
     def order_for(self, shape: str, seed: int, nudge: float = 0) -> dict[str, Any]:
         convention, generation = self.convention(shape), self._generations[shape]
@@ -76,7 +76,7 @@ class Oracle:
                 self._copy_ns[shape] = min(self._copy_ns.get(shape, one.span.copy_ns), one.span.copy_ns)
         except Fault as fault:
             solved.append(Fault(self.entrant.contestant.explain(fault)))
-            self.restart()
+            self._restart()
         return solved
 
     def make_room(self, entrant: Entrant, draws: list[list[Layout]]) -> None:

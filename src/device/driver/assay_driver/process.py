@@ -37,6 +37,8 @@ class Process:
         self.pid = nursery.spawn(holder, folder, rank, [output, mailbox, far_end.fileno()])
         self.is_alive = True
         self.attached_bytes = 0
+        self._cores: list[int] = []
+        self._is_threaded = False
         os.close(mailbox)
         far_end.close()
 
@@ -53,8 +55,20 @@ class Process:
         self.attached_bytes = arena.size
         return {"do": "attach", "size": arena.size}
 
+    def pin(self, cores: list[int]) -> None:
+        self._cores = cores
+        os.sched_setaffinity(self.pid, cores)
+
+    def count_threads(self) -> None:
+        self._is_threaded = len(self._cores) > 1 and len(os.listdir(f"/proc/{self.pid}/task")) > 1
+
     def resume(self) -> None:
+        # Left alone, a main thread keeps waking on one core, and some are several percent better than others.
+        if self._is_threaded:
+            os.sched_setaffinity(self.pid, self._cores[:1])
         os.kill(self.pid, signal.SIGCONT)
+        if self._is_threaded:
+            os.sched_setaffinity(self.pid, self._cores)
 
     def wait(self) -> None:
         """Returns once every one of its threads has stopped."""

@@ -71,6 +71,8 @@ class Referee:
         """The first of `kernels` is the reference. Returns the times of some spans with no call in them."""
         self._kernels, self._building, self._seconds = kernels, building, seconds
         self._cores = self._take_cores(problem["ranks"])
+        if self._cores:
+            os.sched_setaffinity(0, self._cores[:1])
         # Threads that wait by spinning would compete with the next span.
         torch.set_num_threads(1)
         for rank in range(1, problem["ranks"]):
@@ -103,8 +105,8 @@ class Referee:
         return {"found": reply.get("found")}
 
     def restart(self) -> None:
-        """Every kernel that is still running gets new processes, and so does the reference."""
-        self._oracle.restart()
+        """Every kernel that is still running gets new processes."""
+        self._oracle.forget_calls()
         for side, entrant in enumerate(self._entrants):
             if entrant.contestant.is_alive:
                 self.dismiss(side)
