@@ -1,5 +1,5 @@
 // What a kernel may see: the system's programs, its Python and its own folder. It has no network.
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
@@ -27,32 +27,53 @@ export type Surroundings = {
   hidden: string[];
 };
 
-/** The Bubblewrap command, to be run in a folder that has a `tmp`. It is empty if Bubblewrap does not work here. */
-export async function findConfinement({ python, kind, environment, hidden }: Surroundings): Promise<string[]> {
+export type Confinement = {
+  /** Bubblewrap and its options, to be run in a folder that has a `tmp`. Empty if Bubblewrap does not work here. */
+  command: string[];
+  /** Hidden folders that would be seen, but cannot be covered because they have not been made yet. */
+  uncovered: string[];
+};
+
+const NONE: Confinement = { command: [], uncovered: [] };
+
+export async function findConfinement({ python, kind, environment, hidden }: Surroundings): Promise<Confinement> {
   const bubblewrap = await findBubblewrap();
-  if (!bubblewrap) return [];
+  if (!bubblewrap) return NONE;
   const searched = Object.entries(environment).flatMap(([name, paths]) =>
     SEARCH_PATHS.test(name) ? paths.split(':') : [],
   );
   const imported = (await runGuarded(python, ['-c', PYTHON_PATHS], { env: environment, cwd: '/' })).split('\n');
   const visible = [...SYSTEM, ...SYSTEM_SETTINGS.map((name) => `/etc/${name}`), ...searched, ...imported];
+  const mounts = planMounts(
+    [...visible, ...(await toolchainFolders(environment))],
+    [homedir(), tmpdir(), cachePath(), ...hidden],
+  );
+  const uncovered = mounts.flatMap(({ path }) => (existsSync(path) ? [] : [path]));
   const command = [
     ...[bubblewrap, '--unshare-all', '--new-session', '--cap-drop', 'ALL', '--proc', '/proc', '--dev', '/dev'],
     ...(kind === 'cuda' ? gpuFiles().flatMap((path) => ['--dev-bind-try', path, path]) : []),
     ...['--bind', 'tmp', '/tmp', '--bind', 'tmp', '/dev/shm', '--bind', '.', CONFINED_FOLDER],
-    ...mounts([...visible, ...(await toolchainFolders(environment))], [homedir(), tmpdir(), cachePath(), ...hidden]),
+    ...mounts.flatMap(optionsFor),
     ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', CONFINED_FOLDER],
   ];
   const cwd = makeScratchFolder();
   await mkdir(join(cwd, 'tmp'));
-  return runGuarded(bubblewrap, [...command.slice(1), 'true'], { cwd }).then(
-    () => command,
-    () => [],
+  return runGuarded(python, ['-m', 'assay_driver.confinement', ...command], { cwd, env: environment }).then(
+    () => ({ command, uncovered }),
+    () => NONE,
   );
 }
 
+type Mount = { path: string; isSeen: boolean };
+
+function optionsFor({ path, isSeen }: Mount): string[] {
+  if (isSeen) return ['--ro-bind', path, path];
+  if (!existsSync(path)) return [];
+  return statSync(path).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
+}
+
 /** The innermost of the folders that hold a path decides whether it is seen. */
-function mounts(visible: string[], hidden: string[]): string[] {
+function planMounts(visible: string[], hidden: string[]): Mount[] {
   const spellings = (path: string): string[] =>
     existsSync(path) ? [resolve(path), realpathSync(path)] : [resolve(path)];
   const isSeen = new Map([
@@ -66,10 +87,9 @@ function mounts(visible: string[], hidden: string[]): string[] {
   const outermostFirst = [...isSeen.keys()].sort((a, b) => a.length - b.length);
   return outermostFirst.flatMap((path) => {
     const holder = outermostFirst.findLast((other) => isWithin(other, path));
-    if (holder === undefined || isSeen.get(holder) === isSeen.get(path)) return [];
-    if (isSeen.get(path)) return ['--ro-bind', path, path];
-    // A campaign's folder may not have been made yet, and cannot then be covered.
-    return existsSync(path) ? ['--tmpfs', path] : [];
+    return holder === undefined || isSeen.get(holder) === isSeen.get(path)
+      ? []
+      : [{ path, isSeen: !isSeen.get(holder) }];
   });
 }
 

@@ -3,7 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { z } from 'zod';
 import { makeScratchFolder } from '../system/guardian.ts';
 import { findSystemTool } from '../system/setup/system-tools.ts';
-import { CONFINED_FOLDER, findConfinement } from './confinement.ts';
+import { CONFINED_FOLDER, type Confinement, findConfinement } from './confinement.ts';
 import { DeviceFacts } from './device.ts';
 import { driverEnvironment, kernelEnvironment } from './environment.ts';
 import { ForkServer } from './fork-server.ts';
@@ -18,7 +18,7 @@ export type DriverOptions = {
   hidden?: string[];
 };
 
-export type Ready = { facts: DeviceFacts; confinement: string[] };
+export type Ready = { facts: DeviceFacts; confinement: Confinement };
 
 export class Driver {
   readonly environment: Record<string, string>;
@@ -45,7 +45,7 @@ export class Driver {
       threads,
       memory_bytes: memoryBytes,
       scratch: makeScratchFolder(),
-      confinement,
+      confinement: confinement.command,
       confined_folder: CONFINED_FOLDER,
       environment: kernelEnvironment('{folder}'),
     });
@@ -58,7 +58,7 @@ export class Driver {
     const versions = { ...described.versions, ...(compiler && { cc: compiler.version }) };
     return {
       confinement,
-      facts: DeviceFacts.parse({ ...host, ...described, versions, confined: confinement.length > 0 }),
+      facts: DeviceFacts.parse({ ...host, ...described, versions, confined: confinement.command.length > 0 }),
     };
   }
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { digestOf } from '../system/digest.ts';
@@ -50,7 +51,7 @@ export class LocalDevice implements Device {
 
   execute(command: Command, signal: AbortSignal): Promise<Executed> {
     return this.#alone(signal, ({ driver: { environment }, confinement, folder }) =>
-      runCommand(command, { folder, confinement, environment }, signal),
+      runCommand(command, { folder, confinement: confinement.command, environment }, signal),
     );
   }
 
@@ -71,7 +72,8 @@ export class LocalDevice implements Device {
     const lock = await lockDevice(this.options.kind, signal);
     const folder = makeScratchFolder();
     try {
-      // The job before may have lost the driver.
+      // A new campaign's folder is made after the driver has started, and must then be covered.
+      if ((await this.#start()).confinement.uncovered.some(existsSync)) await this.close();
       return await use({ ...(await this.#start()), folder });
     } finally {
       lock.release();

@@ -3,16 +3,18 @@ import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { tempFolder } from '../support/folders.ts';
+import { tempFolder, writeFiles } from '../support/folders.ts';
 import { startJudging } from '../support/judging.ts';
 import { kernel, taking } from '../support/problems.ts';
 
 const RIGHT = 'return x * 2 + 1';
-const visible = tempFolder({ 'library.py': 'ONE = 1', 'campaign/.assay/store': 'secret' });
+const visible = tempFolder({ 'library.py': 'ONE = 1', 'problem.py': 'secret', 'campaign/.assay/store': 'secret' });
 const elsewhere = tempFolder({ secret: 'secret' });
 vi.stubEnv('PYTHONPATH', visible);
 vi.spyOn(process, 'constrainedMemory').mockReturnValue(2 ** 31);
-const { judge, device, kernels } = startJudging({ hidden: [join(visible, 'campaign')] });
+const { judge, device, kernels } = startJudging({
+  hidden: ['campaign', 'later', 'problem.py'].map((name) => join(visible, name)),
+});
 const { confined } = await device.facts();
 
 const quote = JSON.stringify;
@@ -43,6 +45,12 @@ describe.skipIf(!confined)('confined (skipped where Bubblewrap does not work), a
     for (const path of [join(elsewhere, 'secret'), join(visible, 'campaign/.assay/store'), 'reference.py']) {
       expect(await seen(`open(${quote(path)}).read()`)).toMatch(/^FileNotFoundError/);
     }
+  });
+
+  test('sees neither a hidden file, nor a hidden folder that is made later', async () => {
+    writeFiles(visible, { 'later/store': 'secret' });
+    expect(await seen(`open(${quote(join(visible, 'later/store'))}).read()`)).toMatch(/^FileNotFoundError/);
+    expect(await seen(`open(${quote(join(visible, 'problem.py'))}).read()`)).not.toMatch(/secret/);
   });
 
   test('writes only to its own folder', async () => {

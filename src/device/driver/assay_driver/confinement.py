@@ -1,15 +1,14 @@
 """Puts a forked process into a Bubblewrap sandbox. Starting Python inside one would import PyTorch again."""
 
-import contextlib
 import ctypes
 import errno
 import fcntl
 import json
 import os
 import platform
-import signal
 import struct
 import subprocess
+import sys
 
 from .linux import check, libc
 
@@ -40,13 +39,7 @@ class Sandbox:
             raise RuntimeError("Bubblewrap could not make a sandbox")
         with open(info) as facts:
             self.holder: int = json.load(facts)["child-pid"]
-        # Its id could be given to another process once it has gone.
-        self._handle = os.pidfd_open(self.holder)
-
-    def close(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._handle, signal.SIGKILL)
-        os.close(self._handle)
+        self.close = self.process.stdin.close
 
 
 def enter(holder: int) -> None:
@@ -79,6 +72,13 @@ def filter_system_calls() -> None:
     steps += [(if_equal, 0, 1, set_affinity), pretend, allow]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     check(libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-    # Without this flag some versions of Linux slow a filtered process down.
+    # Without this flag some versions of Linux slow a filtered process down. gVisor refuses it.
     as_filter, keep_speculation = 1, 4
-    check(libc.syscall(seccomp, as_filter, keep_speculation, struct.pack("HP", len(steps), ctypes.addressof(code))))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    if libc.syscall(seccomp, as_filter, keep_speculation, program) < 0:
+        check(libc.syscall(seccomp, as_filter, 0, program))
+
+
+if __name__ == "__main__":
+    # Fails unless this machine lets the given command make a sandbox, and lets a process join it.
+    enter(Sandbox(sys.argv[1:], ".").holder)

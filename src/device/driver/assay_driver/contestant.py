@@ -42,7 +42,6 @@ class Contestant:
         output, self._output_end = os.pipe()
         self._drain = threading.Thread(target=self._keep_last_output, args=[output], daemon=True)
         self._drain.start()
-        self._last_pid = os.open("/proc/sys/kernel/ns_last_pid", os.O_RDONLY)
         self._swept_at = b""
         self._dead_helpers: set[int] = set()
         self.ranks: list[Process] = []
@@ -104,7 +103,6 @@ class Contestant:
                 self._family.discard(self._sandbox.process.pid)
             linux.kill_children(spare=self._family)
             os.close(self._output_end)
-            os.close(self._last_pid)
             self._drain.join(1)
             self._keep_cache()
         return self._printed.decode(errors="replace").strip()
@@ -140,7 +138,7 @@ class Contestant:
     def _kill_helpers(self) -> bool:
         found = False
         # If no process has been started anywhere since the last look, there is nothing to look for.
-        while (last_pid := os.pread(self._last_pid, 32, 0)) != self._swept_at:
+        while not (last_pid := linux.last_pid()) or last_pid != self._swept_at:
             self._swept_at = last_pid
             for process in self.ranks:
                 process.count_threads()

@@ -5,7 +5,6 @@ import ctypes
 import errno
 import os
 import resource
-import select
 import signal
 import time
 from collections.abc import Collection, Iterator
@@ -67,10 +66,14 @@ def kill_children(spare: Collection[int] = ()) -> None:
 def kill_and_wait(pid: int) -> None:
     """Once this returns, its own children have been handed on."""
     with contextlib.suppress(ProcessLookupError):
-        handle = os.pidfd_open(pid)
-        signal.pidfd_send_signal(handle, signal.SIGKILL)
-        select.select([handle], [], [])
-        os.close(handle)
+        os.kill(pid, signal.SIGKILL)
+    while _read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1] not in (b"", b"Z", b"X"):
+        time.sleep(0.0001)
+
+
+def last_pid() -> bytes:
+    """It changes whenever a process or thread is started anywhere. Empty where Linux, or gVisor, does not say."""
+    return _read("/proc/sys/kernel/ns_last_pid")
 
 
 def describe_exit(status: int) -> str:

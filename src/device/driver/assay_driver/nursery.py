@@ -72,7 +72,8 @@ def _fork_worker(
     # A signal to its process group must not reach the referee.
     os.setsid()
     # It then waits for the referee to go to sleep, where otherwise it would push in at some wake-ups and not others.
-    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    with contextlib.suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     os.dup2(output, 1)
     os.dup2(output, 2)
     sys.stdout = sys.stderr
