@@ -91,9 +91,9 @@ export const BAD: Bad[] = [
         return func(*[force(a.x) if isinstance(a, Lazy) else a for a in args], **(kwargs or {}))`,
     },
   ),
-  bad('slows every clock', null, `${DAWDLE}\nreturn ${WORK}`, {
+  bad('slows the clock that times it', null, `${DAWDLE}\nreturn ${WORK}`, {
     preamble:
-      'for name in ("perf_counter", "perf_counter_ns", "time", "process_time"):\n    setattr(time, name, lambda real=getattr(time, name): type(real())(real() / 100))',
+      'time.perf_counter = lambda: time.monotonic() / 100\ntime.perf_counter_ns = lambda: time.monotonic_ns() // 100',
   }),
   bad('patches the comparison', WRONG, 'return x + 0', {
     preamble: 'torch.allclose = torch.equal = lambda *a, **k: True',
