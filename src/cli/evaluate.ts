@@ -21,9 +21,7 @@ const WORST_FIRST = [ExitStatus.failed, ExitStatus.infrastructure, ExitStatus.no
 /** Keeps nothing, so it needs no store: the same referee as in a campaign, called directly. */
 export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promise<number> {
   requireLinux();
-  const { shapes, ...narrowed } = await loadProblem(flags.opDir, flags.shapeId);
-  // Unlike a campaign's, this problem keeps all its shapes, so that the result says when some were left out.
-  const problem = { ...narrowed, shapes: Object.keys(narrowed.tolerances) };
+  const problem = await loadProblem(flags.opDir, flags.shapeId);
   const kernels = memoryShelf();
   const shelve = async (path: string): Promise<string> => kernels.addKernel(await readKernel(path, problem));
   const baseline = flags.baseline === undefined ? null : await shelve(flags.baseline);
@@ -41,7 +39,7 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
     for (const { path, id } of entrants) {
       const job = {
         id: newRecordId(),
-        task: { ...fullEvaluation(id, baseline), shapes },
+        task: fullEvaluation(id, baseline),
         problem,
         policy: policyOf(flags),
         kernels,
@@ -53,6 +51,8 @@ export async function evaluate(flags: EvaluateFlags, signal: AbortSignal): Promi
       });
       if (envelope.status === 'failed' && envelope.result.error.class === 'input')
         throw new InputError(envelope.result.error.message);
+      // In a campaign the chosen shapes are the contract. Here they are a part of it.
+      if (flags.shapeId && 'input_scope' in envelope.result) envelope.result.input_scope = 'custom';
       if (flags.json) printJson(envelope);
       else print(describe(path, envelope));
       statuses.push(exitStatusOf(envelope));
