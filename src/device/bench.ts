@@ -75,9 +75,6 @@ export type Difference = z.infer<typeof Difference>;
 export const Timed = z.object({ wallNs: z.number(), deviceNs: z.number().nullable() });
 export type Timed = z.infer<typeof Timed>;
 
-export const Fault = z.object({ message: z.string(), printed: z.string() });
-export type Fault = z.infer<typeof Fault>;
-
 const Survey = z.object({
   /** Those that would change something. */
   variations: z.array(Variation),
@@ -102,7 +99,7 @@ export type Drawn = z.infer<typeof Drawn>;
 export const Visited = z.object({
   /** Null for a varied draw on which the reference fails or overflows. No kernel has met it. */
   draws: z.array(Drawn.nullable()),
-  faults: z.record(z.string(), Fault),
+  faults: z.record(z.string(), z.object({ message: z.string() })),
   survey: Survey.nullable(),
 });
 export type Visited = z.infer<typeof Visited>;

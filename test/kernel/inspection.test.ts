@@ -3,7 +3,7 @@ import { sizeOf } from '../../src/kernel/inspection/bounds.ts';
 import { InputError } from '../../src/system/errors.ts';
 import { example, rmsKernel, startInspecting } from '../support/inspecting.ts';
 
-const { look, dev, job, sources } = await startInspecting();
+const { look, dev, job } = await startInspecting();
 
 const NATIVE = example('rms_norm/initial_kernel');
 const REFERENCE = example('rms_norm/reference');
@@ -141,7 +141,7 @@ describe('dev', () => {
       sync: ['twice.bin', 'absent.txt'],
     });
     expect(result).toMatchObject({ ok: true, stdout: 'hello $(id) *\n', stderr: 'oops\n', missing: ['absent.txt'] });
-    expect([...sources.get(result.synced['twice.bin'])]).toEqual([0, 255, 0, 255]);
+    expect([...(await job.kernels.readKernel(result.synced['twice.bin']))]).toEqual([0, 255, 0, 255]);
   });
 
   test('a failure, a hang and a flood are results', async () => {

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { startJudging } from '../support/judging.ts';
 import { kernel, TUNABLE, TWO_SHAPES, taking } from '../support/problems.ts';
 
-const { judge, sources } = startJudging();
+const { judge, kernels } = startJudging();
 const RIGHT = 'return x * 2 + 1';
 const withReference = (body: string) => ({ files: { 'reference.py': kernel(body) } });
 const inputs = (expression: string) => `import torch\ndef _make_inputs(n):\n    return ${expression}\n`;
@@ -195,6 +195,6 @@ describe('timing', () => {
       ['0', 0],
     ]);
     expect([trials.at(-1).failure, exhaustive]).toEqual([expect.stringContaining('is wrong'), true]);
-    expect(sources.get(best.kernel_id).toString()).toBe(source.replace('DELAY = 700', 'DELAY = 100'));
+    expect((await kernels.readKernel(best.kernel_id)).toString()).toBe(source.replace('DELAY = 700', 'DELAY = 100'));
   });
 });

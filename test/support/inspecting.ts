@@ -19,7 +19,7 @@ ${body.replace(/^/gm, '        ')}
 
 /** One warm device for a whole test file, on the problem examples/rms_norm. */
 export async function startInspecting() {
-  const { device, kernels, sources } = startJudging();
+  const { device, kernels } = startJudging();
   const problem = await loadProblem('examples/rms_norm');
   const job = { id: 'job', problem, policy: POLICY, kernels, signal: new AbortController().signal };
 
@@ -37,5 +37,5 @@ export async function startInspecting() {
     for (const [path, content] of Object.entries(files)) ids[path] = await kernels.addKernel(Buffer.from(content));
     return inspect(device, job, InspectionTask.parse({ operation: 'dev', argv, files: ids, ...options }));
   }
-  return { device, job, sources, look, dev };
+  return { device, job, look, dev };
 }

@@ -1,8 +1,8 @@
 import { afterAll } from 'vitest';
 import { LocalDevice } from '../../src/device/local-device.ts';
-import { kernelIdOf } from '../../src/kernel/ids.ts';
 import { DEFAULT_POLICY } from '../../src/kernel/policy.ts';
 import { loadProblem } from '../../src/kernel/problem.ts';
+import { memoryShelf } from '../../src/kernel/referee/job.ts';
 import { Referee } from '../../src/kernel/referee/referee.ts';
 import { tempFolder } from './folders.ts';
 import { PROBLEM } from './problems.ts';
@@ -15,11 +15,7 @@ export function startJudging(options = {}) {
   const device = new LocalDevice({ python, kind: 'cpu', threads: 1, ...options });
   afterAll(() => device.close());
   const referee = new Referee(device);
-  const sources = new Map<string, Uint8Array>();
-  const kernels = {
-    readKernel: async (id: string) => sources.get(id),
-    addKernel: async (source: Uint8Array) => sources.set(kernelIdOf(source), source) && kernelIdOf(source),
-  };
+  const kernels = memoryShelf();
 
   /** The problem is `problem`, or else the usual one with `files` replaced. */
   async function rulesOf({ problem = null, files = {}, policy = {}, signal = new AbortController().signal } = {}) {
@@ -38,5 +34,5 @@ export function startJudging(options = {}) {
     const job = { id: 'job', task: { operation: 'evaluate', shapes: null, mode: 'full', ...ids, ...task }, kernels };
     return (await referee.measure({ ...job, ...(await rulesOf(options)) })).envelope.result;
   }
-  return { judge, rulesOf, referee, device, kernels, sources };
+  return { judge, rulesOf, referee, device, kernels };
 }

@@ -26,7 +26,10 @@ export async function compare(contest: Contest, candidate: Side, baseline: Side,
   const tested = await match.test();
   const { verdict, reason } = tested.verdict === 'faster' ? await match.confirm(tested) : tested;
   const gains = match.gains();
-  if (baseline.failure) return withoutBaseline(baseline, gains.length);
+  if (baseline.failure) {
+    const reason = `the baseline fails ${explainFailure({ diagnostics: [baseline.failure] })}`;
+    return { speedup: null, interval: null, verdict: 'undecided', rounds: gains.length, reason };
+  }
   const speedupOf = (gain: number): number => rounded(Math.exp(gain));
   const [low, high] = medianInterval(gains);
   return {
@@ -36,11 +39,6 @@ export async function compare(contest: Contest, candidate: Side, baseline: Side,
     rounds: gains.length,
     reason,
   };
-}
-
-function withoutBaseline({ failure }: Side, rounds: number): Comparison {
-  const reason = `the baseline fails ${explainFailure({ diagnostics: failure ? [failure] : [] })}`;
-  return { speedup: null, interval: null, verdict: 'undecided', rounds, reason };
 }
 
 class Match {

@@ -160,8 +160,7 @@ export class Heat {
     return { callNs, wallNs: span.wallNs };
   }
 
-  async #fail(side: Side, found: Omit<Diagnostic, 'shape_id'>, draw: Draw | null): Promise<void> {
-    const { printed: _, ...diagnostic } = found;
+  async #fail(side: Side, diagnostic: Omit<Diagnostic, 'shape_id'>, draw: Draw | null): Promise<void> {
     const printed = await this.bench.dismiss(side.index);
     const inputs = draw?.variation ? { variation: draw.variation } : { case: this.cases };
     side.failure = { ...diagnostic, shape_id: this.shape, ...inputs, ...(printed && { printed }) };

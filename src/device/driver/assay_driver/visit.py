@@ -101,7 +101,8 @@ class Visit:
                 return None if side in faults else step(entrants[side], *arguments, **keywords)
             except Fault as fault:
                 contestant = entrants[side].contestant
-                faults[side] = {"message": contestant.explain(fault), "printed": contestant.end()}
+                faults[side] = {"message": contestant.explain(fault)}
+                contestant.end()
 
         def compare_waiting() -> None:
             for solved, span, result in waiting:
