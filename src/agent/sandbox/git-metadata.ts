@@ -1,0 +1,34 @@
+import { InfrastructureError } from '../../system/errors.ts';
+import { isWithin } from '../../system/files.ts';
+import { spawnGuarded } from '../../system/guardian.ts';
+
+const searched = new Map<string, Promise<string[]>>();
+
+/** Every `.git` and bare repository in these real paths. */
+export async function findGitMetadata(paths: string[]): Promise<string[]> {
+  return (await Promise.all(outermost(paths).map(search))).flat();
+}
+
+/** The same for installed software, which takes seconds to search and so is searched once. */
+export async function findInstalledGitMetadata(paths: string[]): Promise<string[]> {
+  const found = outermost(paths).map((path) => {
+    const result = searched.get(path) ?? search(path);
+    searched.set(path, result);
+    result.catch(() => searched.delete(path));
+    return result;
+  });
+  return (await Promise.all(found)).flat();
+}
+
+function outermost(paths: string[]): string[] {
+  return [...new Set(paths)].filter((path) => !paths.some((other) => isWithin(other, path)));
+}
+
+async function search(path: string): Promise<string[]> {
+  const args = [path, '-name', '*.git', '!', '-type', 'l', '-prune', '-print0'];
+  const result = await spawnGuarded('find', args, { env: { PATH: process.env.PATH }, input: '' }).subprocess;
+  // Status 1 only says that some folder could not be read.
+  if (result.exitCode === undefined || result.exitCode > 1)
+    throw new InfrastructureError(`cannot search ${path} for Git metadata to hide: ${result.shortMessage}`);
+  return result.stdout.split('\0').filter(Boolean);
+}

@@ -1,0 +1,121 @@
+// Runs a coding agent in Bubblewrap. It keeps the network, which its model and the Tool Runtime are on.
+import { existsSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, isAbsolute, join } from 'node:path';
+import which from 'which';
+import { InputError } from '../../system/errors.ts';
+import { isWithin } from '../../system/files.ts';
+import { makeScratchFolder, spawnGuarded } from '../../system/guardian.ts';
+import { searchPath } from '../../system/setup/supply.ts';
+import { SYSTEM_TOOLS } from '../../system/setup/system-tools.ts';
+import { type Enclosure, findInstalled, mountOptions } from './view.ts';
+
+export type { Enclosure };
+
+export type SandboxOptions = {
+  bwrap_executable: string;
+  read_only_paths: string[];
+  proc_mode: 'private' | 'projected';
+};
+
+export type Confined = {
+  command: string[];
+  environment: Record<string, string>;
+  /** Called just after the spawn, with the id of the process that `command` became. */
+  attach(pid: number): void;
+  close(): Promise<void>;
+};
+
+const ISOLATION = [
+  ...['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
+  ...['--cap-drop', 'ALL', '--new-session', '--die-with-parent'],
+];
+
+const REMEDIES: [RegExp, string][] = [
+  [
+    /mount proc/i,
+    'This container forbids a fresh procfs. Set "proc_mode": "projected" for the agent in a --patch file.',
+  ],
+  [
+    /namespace|uid map|make \/ slave|pivot_root/i,
+    'User namespaces, or mounts in them, are forbidden here. Allow them in the sysctls user.max_user_namespaces, ' +
+      "kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns, or in the container's " +
+      'seccomp and AppArmor profiles.',
+  ],
+];
+
+export class Sandbox {
+  private readonly options: SandboxOptions;
+  private readonly python: string;
+  private installed: string[] | undefined;
+
+  /** `python` and its libraries are visible inside, as is the Node that runs Assay. */
+  constructor(options: SandboxOptions, python: string) {
+    this.options = options;
+    this.python = python;
+  }
+
+  /** Throws InputError with the cause and the remedy unless a sandbox really starts here. */
+  async check(): Promise<void> {
+    const folder = makeScratchFolder();
+    const enclosure = { folder, home: folder, readOnly: [], hidden: [] };
+    const { command, environment, close } = await this.confine([process.execPath, '-e', ''], {}, enclosure);
+    const [file = '', ...args] = command;
+    const result = await spawnGuarded(file, args, { env: environment, input: '', timeout: 30_000 }).subprocess;
+    await Promise.all([close(), rm(folder, { recursive: true })]);
+    if (!result.failed) return;
+    const cause =
+      result.stderr.trim().slice(-1_000) || `${file} ended with ${result.exitCode ?? result.signal ?? result.code}`;
+    const remedy = REMEDIES.find(([sign]) => sign.test(cause))?.[1] ?? '';
+    throw new InputError(`the Agent's sandbox does not start: ${cause}\n${remedy}`.trim());
+  }
+
+  async confine(command: string[], environment: Record<string, string>, enclosure: Enclosure): Promise<Confined> {
+    const bubblewrap = await this.findBubblewrap();
+    const extra = this.options.read_only_paths;
+    for (const path of extra) {
+      if (!isAbsolute(path)) throw new InputError(`read_only_paths names ${path}, which is not an absolute path`);
+      if (!existsSync(path)) throw new InputError(`read_only_paths names ${path}, which does not exist`);
+    }
+    const { folder, home } = enclosure;
+    await mkdir(home, { recursive: true });
+    const program = await which(command[0] ?? '', { path: environment.PATH, nothrow: true });
+    const readOnly = [
+      ...enclosure.readOnly,
+      ...(program && isAbsolute(program) && !isWithin(folder, program) ? [program] : []),
+    ];
+    this.installed ??= await findInstalled(this.python);
+    const mounts = await mountOptions(this.installed, extra, environment, { ...enclosure, readOnly });
+
+    const scratch = makeScratchFolder();
+    await writeFile(join(scratch, 'passwd'), `agent:x:${process.getuid?.()}:${process.getgid?.()}::${home}:/bin/sh\n`);
+    return {
+      command: [
+        ...[bubblewrap, ...ISOLATION, '--proc', '/proc', '--dev', '/dev', ...mounts],
+        ...['--ro-bind', join(scratch, 'passwd'), '/etc/passwd'],
+        ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', folder, '--', ...command],
+      ],
+      environment: this.environmentInside(environment, home),
+      attach: () => {},
+      close: () => rm(scratch, { recursive: true, force: true }),
+    };
+  }
+
+  private async findBubblewrap(): Promise<string> {
+    const name = this.options.bwrap_executable;
+    const path = await which(name, { path: searchPath(), nothrow: true });
+    if (path) return path;
+    throw new InputError(
+      `the Agent's sandbox needs Bubblewrap, and ${name} was not found. ` +
+        `Get it with: ${SYSTEM_TOOLS.bwrap.install}, or set bwrap_executable to where it is.`,
+    );
+  }
+
+  private environmentInside(outside: Record<string, string>, home: string): Record<string, string> {
+    const kept = Object.entries(outside).filter(([name, value]) => !name.startsWith('XDG_') || isWithin(home, value));
+    // The operator's `node` and `python3` may be a version manager's shims, which are out of sight.
+    const programs = [...(outside.PATH ?? '/usr/bin:/bin').split(':'), ...[process.execPath, this.python].map(dirname)];
+    const PATH = [...new Set(programs)].join(':');
+    return { ...Object.fromEntries(kept), PATH, HOME: home, TMPDIR: '/tmp', USER: 'agent', LOGNAME: 'agent' };
+  }
+}

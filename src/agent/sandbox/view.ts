@@ -1,0 +1,82 @@
+// What an Agent sees of the machine's files.
+import { existsSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { isAbsolute, join } from 'node:path';
+import { InputError } from '../../system/errors.ts';
+import { isWithin } from '../../system/files.ts';
+import { follow, planMounts, pythonPaths, SYSTEM_PROGRAMS } from '../../system/mounts.ts';
+import { cachePath } from '../../system/paths.ts';
+import { findGitMetadata, findInstalledGitMetadata } from './git-metadata.ts';
+
+export type Enclosure = {
+  /** The two writable folders. `folder` is the working folder and `home` is $HOME. Same paths inside and outside. */
+  folder: string;
+  home: string;
+  /** Files and folders to be seen read-only, if they exist. Some lie inside `folder` or `home`. */
+  readOnly: string[];
+  /** Out of sight even if they lie in a visible folder. */
+  hidden: string[];
+};
+
+const SETTINGS = [
+  ...['resolv.conf', 'hosts', 'host.conf', 'nsswitch.conf', 'gai.conf', 'group', 'localtime'],
+  ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'ca-certificates', 'crypto-policies'],
+  ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
+].map((name) => `/etc/${name}`);
+
+const CERTIFICATES = ['SSL_CERT_FILE', 'SSL_CERT_DIR', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE'];
+
+/** The system's programs, Node and the Python environment. The PATH adds nothing, as it may name private folders. */
+export async function findInstalled(python: string): Promise<string[]> {
+  const imported = await pythonPaths(python, { PATH: process.env.PATH ?? '', HOME: homedir(), PYTHONNOUSERSITE: '1' });
+  return [...SYSTEM_PROGRAMS, ...nodePaths(), ...imported];
+}
+
+function nodePaths(): string[] {
+  // Otherwise the report looks up the name of every socket's peer.
+  const report = Object.assign(process.report, { excludeNetwork: true }).getReport() as { sharedObjects: string[] };
+  return [process.execPath, ...report.sharedObjects.filter((path) => !path.endsWith('.node'))];
+}
+
+/** `extra` are the operator's `read_only_paths`. */
+export async function mountOptions(
+  installed: string[],
+  extra: string[],
+  environment: Record<string, string>,
+  { folder, home, readOnly, hidden }: Enclosure,
+): Promise<string[]> {
+  for (const path of readOnly) refuseAgentsLinks(path, [folder, home]);
+  const certificates = CERTIFICATES.flatMap((name) => environment[name]?.split(':') ?? []);
+  const view = {
+    writable: [folder, home],
+    readable: [...installed, ...extra, ...SETTINGS, ...certificates, ...readOnly],
+    hidden: [...privateFolders(), ...hidden],
+    temporary: ['/tmp', '/dev/shm'],
+  };
+  const { shows, uncovered } = planMounts(view);
+  const unseen = extra.find((path) => !shows(path));
+  if (unseen)
+    throw new InputError(`read_only_paths names ${unseen}, which the sandbox always hides; name a path inside it`);
+  if (uncovered.length) throw new InputError(`the sandbox cannot hide ${uncovered[0]} until it exists; create it`);
+
+  const toSearch = (paths: string[]): string[] =>
+    paths.filter((path) => isAbsolute(path) && existsSync(path) && shows(path)).map((path) => follow(path));
+  const repositories = await Promise.all([
+    findInstalledGitMetadata(toSearch([...installed, ...extra])),
+    findGitMetadata(toSearch([folder, ...readOnly])),
+  ]);
+  return planMounts({ ...view, hidden: [...view.hidden, ...repositories.flat()] }).options;
+}
+
+function privateFolders(): string[] {
+  // A Python that was installed into ~/.local would otherwise show everything else that is kept there.
+  return [homedir(), join(homedir(), '.local'), cachePath(), tmpdir(), '/proc', '/dev'].filter(existsSync);
+}
+
+/** A link that an earlier Session left would bring its target into sight, and could be replaced. */
+function refuseAgentsLinks(path: string, writable: string[]): void {
+  const links = new Map<string, string>();
+  follow(path, links);
+  const link = [...links.keys()].find((link) => writable.some((folder) => isWithin(follow(folder), link)));
+  if (link) throw new InputError(`the sandbox cannot make ${path} read-only, because ${link} is a symbolic link`);
+}
