@@ -131,8 +131,8 @@ export class Inspection {
       this.#pythonSource(command, { path: program });
     } else if (program.includes('/')) {
       const text = this.#read({ path: program }, cwd) ?? '';
-      if (/^#!.*python/.test(text)) this.#pythonSource(command, { text });
-      else if (/^#!.*[/ ](ba|da|z)?sh\b/.test(text) || program.endsWith('.sh')) this.shell(text, cwd, depth);
+      if (/^#!.{0,250}python/.test(text)) this.#pythonSource(command, { text });
+      else if (/^#!.{0,250}[/ ](ba|da|z)?sh\b/.test(text) || program.endsWith('.sh')) this.shell(text, cwd, depth);
     }
   }
 

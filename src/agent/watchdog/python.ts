@@ -2,24 +2,27 @@
 import { posix } from 'node:path';
 import { parser } from '@lezer/python';
 
-type Node = ReturnType<typeof parser.parse>['topNode'];
+type Tree = ReturnType<typeof parser.parse>;
+type Node = Tree['topNode'];
 
 export const KERNEL_FILE = 'kernel.py';
 export const FORBIDDEN_MODULES = ['kernel', 'flashinfer', 'flash_attn', 'xformers', 'vllm'];
 
 const MAX_EXEC_DEPTH = 2;
-const SUSPECT = new RegExp(FORBIDDEN_MODULES.join('|'));
+const SUSPECT = new RegExp(`\\b(${FORBIDDEN_MODULES.join('|')})\\b`);
 const strictParser = parser.configure({ strict: true });
 
 /** What lies in these may never run. */
 const BRANCH = /^(Function|Lambda|If|While|For|Match|Conditional|Binary|Assert)|Comprehension/;
 const MAIN_GUARD = /^if\s+__name__\s*==\s*["']__main__["']\s*$/;
+/** Up to the last unindented line that does not follow a decorator. */
+const WHOLE_STATEMENTS = /^.*\n(?=[\w@])(?<!\n@[^\n]*\n)/s;
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', '\n': '', '\\': '\\', "'": "'", '"': '"' };
 
 /** Says what the source does that is forbidden, in words that are never its own. */
 export function forbiddenUse(source: string, onlyCertain: boolean, execDepth = 0): string | null {
   if (!SUSPECT.test(source)) return null;
-  const tree = parse(source);
+  const tree = parse(source, onlyCertain);
   const textOf = (node: Node | null) => (node ? source.slice(node.from, node.to) : '');
   const compilers = new Set<string>();
 
@@ -78,11 +81,16 @@ export function forbiddenUse(source: string, onlyCertain: boolean, execDepth = 0
   return found;
 }
 
-function parse(source: string) {
+/** The grammar rejects some valid Python, such as a bare `yield`, so the statements before an error are still likely. */
+function parse(source: string, onlyWhole: boolean): Tree | null {
+  const parsing = strictParser.startParse(source);
   try {
-    return strictParser.parse(source);
+    let tree = null;
+    while (!tree) tree = parsing.advance();
+    return tree;
   } catch {
-    return null;
+    const [before = ''] = WHOLE_STATEMENTS.exec(source.slice(0, parsing.parsedPos + 1)) ?? [];
+    return onlyWhole ? null : parse(before, true);
   }
 }
 

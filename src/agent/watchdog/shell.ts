@@ -52,7 +52,7 @@ export function followShell(text: string, start: string | null, observer: Observ
       if (redirect.type !== 'Redirect' || !redirect.target || !['>', '>|', '&>'].includes(redirect.operator)) continue;
       observer.write(expand(redirect.target), cwd, redirect.descriptor ? null : output);
     }
-    for (const file of filesChangedBy(command)) observer.write(file, cwd, nameOf(command) === 'tee' ? input : null);
+    for (const [file, contents] of writesOf(command)) observer.write(file, cwd, contents);
 
     const body = functions.get(command.program);
     if (body) {
@@ -67,8 +67,14 @@ export function followShell(text: string, start: string | null, observer: Observ
     return output;
   }
 
-  visit(parse(text), 0);
-  return cwd;
+  try {
+    visit(parse(text), 0);
+    return cwd;
+  } catch (error) {
+    // The parser bounds most kinds of nesting, and overflows the stack on the others.
+    if (error instanceof RangeError) return null;
+    throw error;
+  }
 }
 
 function expand({ text, value, parts }: { text: string; value: string; parts?: readonly WordPart[] }): string {
@@ -109,11 +115,20 @@ function outputOf(command: Command): Source | null {
   }
 }
 
-/** What is on disk now says nothing of these files afterwards. */
-function filesChangedBy(command: Command): string[] {
-  const name = nameOf(command);
-  const operands = operandsOf(command.args);
-  if (name === 'cp' || name === 'mv') return operands.slice(-1);
-  if (name === 'tee') return command.args.includes('-a') ? [] : operands;
-  return name === 'sed' && command.args.some((word) => word.startsWith('-i')) ? operands.slice(-1) : [];
+/** The files that it overwrites, and with what. */
+function writesOf(command: Command): [string, Source | null][] {
+  const { args, input } = command;
+  const operands = operandsOf(args);
+  const [first = '', last = ''] = [operands[0], operands.at(-1)];
+  switch (nameOf(command)) {
+    case 'cp':
+    case 'mv':
+      return operands.length === 2 ? [[last, { path: first }]] : [];
+    case 'tee':
+      return args.includes('-a') ? [] : operands.map((file) => [file, input]);
+    case 'sed':
+      return args.some((word) => word.startsWith('-i')) ? [[last, null]] : [];
+    default:
+      return [];
+  }
 }
