@@ -76,6 +76,11 @@ export function buildProgram(invoke: Invoke): Command {
     .addArgument(new Argument('<command>').choices(['pause', 'resume', 'cancel']))
     .action((command, flags) => invoke(async () => (await import('./control.ts')).control.bind(null, command, flags)));
 
+  program
+    .command('preflight')
+    .description("check that the sandbox's stand-in for /proc can be built here")
+    .action(() => invoke(async () => (await import('./preflight.ts')).preflight));
+
   for (const [name, description] of [
     ['setup', "install PyTorch and nats-server in the user's cache folder, if they are missing"],
     ['doctor', 'show which programs Assay has found'],

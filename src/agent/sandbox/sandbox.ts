@@ -1,13 +1,16 @@
 // Runs a coding agent in Bubblewrap. It keeps the network, which its model and the Tool Runtime are on.
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { dirname, isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import which from 'which';
+import { allowedEnvironment } from '../../system/environment.ts';
 import { InputError } from '../../system/errors.ts';
 import { isWithin } from '../../system/files.ts';
 import { makeScratchFolder, spawnGuarded } from '../../system/guardian.ts';
+import { follow } from '../../system/mounts.ts';
 import { searchPath } from '../../system/setup/supply.ts';
 import { SYSTEM_TOOLS } from '../../system/setup/system-tools.ts';
+import { buildShim, type Proc, projectProc } from './projected-proc.ts';
 import { type Enclosure, findInstalled, mountOptions } from './view.ts';
 
 export type { Enclosure };
@@ -42,12 +45,17 @@ const REMEDIES: [RegExp, string][] = [
       "kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns, or in the container's " +
       'seccomp and AppArmor profiles.',
   ],
+  [
+    /shared librar/,
+    'Name the folder of that library in read_only_paths and, with "proc_mode": "projected", in LD_LIBRARY_PATH too.',
+  ],
 ];
 
 export class Sandbox {
   private readonly options: SandboxOptions;
   private readonly python: string;
   private installed: string[] | undefined;
+  private shim: string | undefined;
 
   /** `python` and its libraries are visible inside, as is the Node that runs Assay. */
   constructor(options: SandboxOptions, python: string) {
@@ -59,7 +67,8 @@ export class Sandbox {
   async check(): Promise<void> {
     const folder = makeScratchFolder();
     const enclosure = { folder, home: folder, readOnly: [], hidden: [] };
-    const { command, environment, close } = await this.confine([process.execPath, '-e', ''], {}, enclosure);
+    const trial = ['/bin/sh', '-c', '"$0" --version && "$1" --version', process.execPath, this.python];
+    const { command, environment, close } = await this.confine(trial, allowedEnvironment(), enclosure);
     const [file = '', ...args] = command;
     const result = await spawnGuarded(file, args, { env: environment, input: '', timeout: 30_000 }).subprocess;
     await Promise.all([close(), rm(folder, { recursive: true })]);
@@ -79,26 +88,31 @@ export class Sandbox {
     }
     const { folder, home } = enclosure;
     await mkdir(home, { recursive: true });
-    const program = await which(command[0] ?? '', { path: environment.PATH, nothrow: true });
-    const readOnly = [
-      ...enclosure.readOnly,
-      ...(program && isAbsolute(program) && !isWithin(folder, program) ? [program] : []),
-    ];
+    const [name = ''] = command;
+    const program = resolve(folder, (await which(name, { path: environment.PATH, nothrow: true })) ?? name);
+    const readOnly = [...enclosure.readOnly, ...(isWithin(folder, program) ? [] : [program])];
     this.installed ??= await findInstalled(this.python);
     const mounts = await mountOptions(this.installed, extra, environment, { ...enclosure, readOnly });
 
     const scratch = makeScratchFolder();
     await writeFile(join(scratch, 'passwd'), `agent:x:${process.getuid?.()}:${process.getgid?.()}::${home}:/bin/sh\n`);
+    const proc = await this.makeProc(program, scratch);
     return {
       command: [
-        ...[bubblewrap, ...ISOLATION, '--proc', '/proc', '--dev', '/dev', ...mounts],
+        ...[bubblewrap, ...ISOLATION, ...proc.options, '--dev', '/dev', ...mounts],
         ...['--ro-bind', join(scratch, 'passwd'), '/etc/passwd'],
         ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', folder, '--', ...command],
       ],
       environment: this.environmentInside(environment, home),
       attach: () => {},
-      close: () => rm(scratch, { recursive: true, force: true }),
+      close: () => proc.close().then(() => rm(scratch, { recursive: true, force: true })),
     };
+  }
+
+  private async makeProc(program: string, scratch: string): Promise<Proc> {
+    if (this.options.proc_mode === 'private') return { options: ['--proc', '/proc'], close: async () => {} };
+    this.shim ??= await buildShim();
+    return projectProc(this.shim, follow(program), scratch);
   }
 
   private async findBubblewrap(): Promise<string> {
