@@ -1,5 +1,5 @@
 // What an Agent sees of the machine's files.
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { InputError } from '../../system/errors.ts';
@@ -45,7 +45,7 @@ export async function mountOptions(
   environment: Record<string, string>,
   { folder, home, readOnly, hidden }: Enclosure,
 ): Promise<string[]> {
-  for (const path of readOnly) refuseAgentsLinks(path, [folder, home]);
+  for (const path of readOnly) refuseTampering(path, [folder, home]);
   const certificates = CERTIFICATES.flatMap((name) => environment[name]?.split(':') ?? []);
   const view = {
     writable: [folder, home],
@@ -73,10 +73,14 @@ function privateFolders(): string[] {
   return [homedir(), join(homedir(), '.local'), cachePath(), tmpdir(), '/proc', '/dev'].filter(existsSync);
 }
 
-/** A link that an earlier Session left would bring its target into sight, and could be replaced. */
-function refuseAgentsLinks(path: string, writable: string[]): void {
+/**
+ * An earlier Session may have left a link, which would bring its target into sight, or a folder without permissions,
+ * in which a reserved file would seem not to exist.
+ */
+function refuseTampering(path: string, writable: string[]): void {
+  const isAgents = (path: string): boolean => writable.some((folder) => isWithin(follow(folder), path));
   const links = new Map<string, string>();
-  follow(path, links);
-  const link = [...links.keys()].find((link) => writable.some((folder) => isWithin(follow(folder), link)));
+  if (isAgents(follow(path, links))) statSync(path, { throwIfNoEntry: false });
+  const link = [...links.keys()].find(isAgents);
   if (link) throw new InputError(`the sandbox cannot make ${path} read-only, because ${link} is a symbolic link`);
 }
