@@ -1,8 +1,9 @@
 // Stands in for /proc in containers that forbid a fresh procfs.
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import which from 'which';
 import { InputError } from '../../system/errors.ts';
 import { makeScratchFolder, runGuarded, spawnGuarded } from '../../system/guardian.ts';
@@ -46,6 +47,13 @@ async function makeBuildFolder(): Promise<string> {
   // Unlike LD_PRELOAD, this file reaches programs that are started with an emptied environment.
   await writeFile(join(folder, 'ld.so.preload'), `${SHIM_INSIDE}\n`);
   return folder;
+}
+
+/** What Linux really runs for a program, which for a script is its interpreter. */
+export async function executableOf(program: string, path: string | undefined): Promise<string> {
+  const start = await text(createReadStream(program, { end: 255 }));
+  const interpreter = /^#! *(?:\S*\/env +(?:-S +)?)?(\S+)/.exec(start)?.[1];
+  return (interpreter && (await which(interpreter, { path, nothrow: true }))) || program;
 }
 
 /** `program` is what /proc/self/exe leads to for callers that the shim does not reach. `scratch` is this sandbox's. */

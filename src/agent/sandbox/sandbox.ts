@@ -10,7 +10,7 @@ import { makeScratchFolder, spawnGuarded } from '../../system/guardian.ts';
 import { follow } from '../../system/mounts.ts';
 import { searchPath } from '../../system/setup/supply.ts';
 import { SYSTEM_TOOLS } from '../../system/setup/system-tools.ts';
-import { buildShim, type Proc, projectProc } from './projected-proc.ts';
+import { buildShim, executableOf, type Proc, projectProc } from './projected-proc.ts';
 import { type Enclosure, findInstalled, mountOptions } from './view.ts';
 
 export type { Enclosure };
@@ -95,8 +95,10 @@ export class Sandbox {
     const mounts = await mountOptions(this.installed, extra, environment, { ...enclosure, readOnly });
 
     const scratch = makeScratchFolder();
-    await writeFile(join(scratch, 'passwd'), `agent:x:${process.getuid?.()}:${process.getgid?.()}::${home}:/bin/sh\n`);
-    const proc = await this.makeProc(program, scratch);
+    // The machine's own list would name the operator's home, and may lack a user who comes from a directory service.
+    const user = ['agent', 'x', process.getuid?.(), process.getgid?.(), '', home, '/bin/bash'];
+    await writeFile(join(scratch, 'passwd'), `${user.join(':')}\n`);
+    const proc = await this.makeProc(program, environment.PATH, scratch);
     return {
       command: [
         ...[bubblewrap, ...ISOLATION, ...proc.options, '--dev', '/dev', ...mounts],
@@ -109,10 +111,10 @@ export class Sandbox {
     };
   }
 
-  private async makeProc(program: string, scratch: string): Promise<Proc> {
+  private async makeProc(program: string, path: string | undefined, scratch: string): Promise<Proc> {
     if (this.options.proc_mode === 'private') return { options: ['--proc', '/proc'], close: async () => {} };
     this.shim ??= await buildShim();
-    return projectProc(this.shim, follow(program), scratch);
+    return projectProc(this.shim, follow(await executableOf(program, path)), scratch);
   }
 
   private async findBubblewrap(): Promise<string> {
