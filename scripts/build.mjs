@@ -17,7 +17,7 @@ if (process.argv.includes('--clean')) rmSync('dist', { recursive: true, force: t
 await Promise.all([
   build({
     ...shared,
-    entryPoints: { cli: 'src/cli/main.ts', tuner: 'src/agent/tuner/main.ts' },
+    entryPoints: { cli: 'src/cli/main.ts', tuner: 'src/agent/adapters/tuner/main.ts' },
     format: 'esm',
     splitting: true,
     external: ['fs-native-extensions', 'msgpackr', 'pino'],
@@ -25,10 +25,15 @@ await Promise.all([
       js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
     },
   }),
-  // These two start often, and CommonJS starts sooner.
+  // These start often, and CommonJS starts sooner. Each is whole in itself, so it also runs in the sandbox.
   build({
     ...shared,
-    entryPoints: { client: 'src/tools/client.ts', guardian: 'src/system/guardian-main.ts' },
+    entryPoints: {
+      client: 'src/tools/client.ts',
+      mcp: 'src/tools/mcp.ts',
+      hook: 'src/agent/gate/hook.ts',
+      guardian: 'src/system/guardian-main.ts',
+    },
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
   }),

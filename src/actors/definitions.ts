@@ -1,7 +1,8 @@
+import { budgetActor } from './budget.ts';
 import { episodeActor } from './episode.ts';
 import { gatewayJobActor } from './gateway-job.ts';
 import { sessionActor } from './session.ts';
 import { supervisorActor } from './supervisor.ts';
 import { trajectoryActor } from './trajectory.ts';
 
-export const ACTORS = [supervisorActor, trajectoryActor, episodeActor, sessionActor, gatewayJobActor];
+export const ACTORS = [supervisorActor, trajectoryActor, episodeActor, sessionActor, budgetActor, gatewayJobActor];

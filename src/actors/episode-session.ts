@@ -1,6 +1,7 @@
 // The work of an Episode's Session: a draft, a capability for the Tool Runtime, and an Agent that has both.
 import { dirname } from 'node:path';
 import type { Agent } from '../agent/agent.ts';
+import type { Grant } from '../agent/grant.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { ActorState } from '../bus/step.ts';
 import type { WorkHandler } from '../bus/worker.ts';
@@ -15,11 +16,11 @@ import { SealedReport } from '../kernel/report.ts';
 import type { SessionRequest } from '../machines/episode.ts';
 import type { Launch } from '../machines/session.ts';
 import { InfrastructureError } from '../system/errors.ts';
-import { launcherSource } from '../tools/launcher.ts';
+import { launcherSource, MCP_LAUNCHER } from '../tools/launcher.ts';
 import type { Desk } from '../tools/operation.ts';
 import type { ToolRuntime } from '../tools/tool-runtime.ts';
 import { episodeOf, jobOf } from './addresses.ts';
-import { SessionRun } from './session.ts';
+import { SessionRun } from './session-run.ts';
 
 export type SessionServices = {
   bus: Bus;
@@ -32,35 +33,36 @@ export type SessionServices = {
   tools: ToolRuntime;
 };
 
+const GRANT: Grant = { abilities: ['read', 'write', 'shell', 'subagents', 'skills', 'planning'], isWatched: true };
+
 export function episodeSessionWork(services: SessionServices): WorkHandler<Launch<SessionRequest>> {
-  const { campaign, problem, python, agent, candidates, tools } = services;
+  const { bus, campaign, problem, python, agent, candidates, tools } = services;
   return {
     slots: 1,
-    async run({ request, budgetMs }, work) {
-      const reserved = { 'WORKSPACE.md': await manualFor(campaign, problem), 'tools/sandbox.py': launcherSource() };
-      const draft = await candidates.openDraft(request.trajectory, request.episode, request.start, reserved);
-      const run = new SessionRun(work, budgetMs);
-      const ended = new AbortController();
-      const line = lineToEpisode(services, request, ended.signal);
-      const capability = tools.grant({
-        ...line,
-        draft,
-        incumbent: request.incumbent.kernel,
-        runJob: (job, order) => run.activity.whileWaiting(() => line.runJob(job, order)),
-      });
-      work.signal.addEventListener('abort', capability.revoke);
-      try {
-        return await run.invoke(agent, {
-          prompt: await promptFor(request, campaign),
-          folder: draft.folder,
-          model: campaign.agent.model,
-          conversation: request.conversation,
-          environment: { ...capability.environment, PATH: `${dirname(python)}:${process.env.PATH}` },
-        });
-      } finally {
-        capability.revoke();
-        ended.abort();
-      }
+    async run(launch, work) {
+      const { request } = launch;
+      const run = new SessionRun(bus, work, launch);
+      const { over, secrets, activity } = run;
+      const launchers = { 'tools/sandbox.py': launcherSource() };
+      const manual = { 'WORKSPACE.md': await manualFor(campaign, problem) };
+      const reserved = { ...manual, ...launchers, ...(await candidates.givenFiles()) };
+      const draft = await candidates.openDraft(request.trajectory, request.episode, request.start, secrets);
+      const capability = tools.grant(
+        { ...lineToEpisode(services, request, over), draft, incumbent: request.incumbent.kernel },
+        { over, secrets, whileWaiting: (wait) => activity.whileWaiting(wait) },
+      );
+      const invocation = {
+        prompt: () => promptFor(request, campaign, draft),
+        folder: draft.folder,
+        state: draft.agentState,
+        conversation: request.conversation,
+        grant: GRANT,
+        mcp: MCP_LAUNCHER,
+        reserved,
+        launchers,
+        environment: { ...capability, PATH: `${dirname(python)}:${process.env.PATH}` },
+      };
+      return run.invoke(agent, invocation, { id: `episode.${request.episode}`, session: request.session });
     },
   };
 }
@@ -70,23 +72,27 @@ function lineToEpisode(
   { bus, campaign: { run }, records }: SessionServices,
   { episode: id, session }: SessionRequest,
   signal: AbortSignal,
-): Pick<Desk, 'stateOf' | 'runJob' | 'heldReport' | 'submit'> {
+): Pick<Desk, 'stateOf' | 'runJob' | 'untilOver' | 'heldReport' | 'submit'> {
   const episode = episodeOf(run, id);
   const reportIn = (actor: ActorState | null): SealedReport | null => SealedReport.nullable().parse(actor?.data.sealed);
+  const untilOver = (job: string): Promise<ActorState> => bus.until(jobOf(run, job), ({ done }) => done, signal);
   return {
+    untilOver,
     async stateOf(job) {
       const actor = await bus.inspect(jobOf(run, job));
       if (!actor) return 'unknown';
       return actor.done ? 'over' : 'open';
     },
     async runJob(job, task) {
+      signal.throwIfAborted();
       await bus.post.ask(episode, { type: 'job.requested', session, job, task });
-      const { data } = await bus.until(jobOf(run, job), ({ done }) => done, signal);
+      const { data } = await untilOver(job);
       const reason = Finding.safeParse(data.finding).data?.reason ?? 'the job was cancelled';
       return (await records.find(job))?.envelope ?? unmeasured(job, task, 'infrastructure', reason);
     },
     heldReport: async () => reportIn(await bus.inspect(episode)),
     async submit(sealed) {
+      signal.throwIfAborted();
       const held = reportIn(await bus.post.ask(episode, { type: 'report.sealed', session, sealed }));
       if (!held) throw new InfrastructureError('the Episode has moved on from this Session');
       return held;

@@ -6,7 +6,7 @@ import { cancelJob, startJob } from './gateway-job.ts';
 
 export const episodeActor = defineActor({
   kind: 'episode',
-  version: 1,
+  version: 2,
   machine: episode,
   events: EpisodeEvent,
   effects: {
@@ -24,5 +24,12 @@ export const episodeActor = defineActor({
       { do: 'send', to: trajectory, event: { type: 'episode.archived', outcome } },
     ],
   },
-  view: ({ session, usage, sealed, outcome }) => ({ session, ...usage, sealed, outcome }),
+  view: ({ session, turns, sealed, outcome }) => ({
+    session,
+    ...turns.usage,
+    purpose: turns.purpose,
+    output_limit_endings: turns.cutOff,
+    sealed,
+    outcome,
+  }),
 });

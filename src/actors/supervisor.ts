@@ -13,7 +13,7 @@ export const PUBLISH_QUEUE = 'publish';
 
 export const supervisorActor = defineActor({
   kind: 'supervisor',
-  version: 1,
+  version: 2,
   machine: supervisor,
   events: SupervisorEvent,
   effects: {

@@ -5,7 +5,7 @@ import { episodeOf, supervisorOf } from './addresses.ts';
 
 export const trajectoryActor = defineActor({
   kind: 'trajectory',
-  version: 1,
+  version: 2,
   machine: trajectory,
   events: TrajectoryEvent,
   effects: {
@@ -14,10 +14,7 @@ export const trajectoryActor = defineActor({
       return [{ do: 'spawn', to: episodeOf(self.run, episode), input }];
     },
     pauseEpisode: ({ episode }, { run }) => [{ do: 'send', to: episodeOf(run, episode), event: { type: 'pause' } }],
-    resumeEpisode: ({ episode, tokens }, { run }) => [
-      { do: 'send', to: episodeOf(run, episode), event: { type: 'budget', tokens } },
-      { do: 'send', to: episodeOf(run, episode), event: { type: 'resume' } },
-    ],
+    resumeEpisode: ({ episode }, { run }) => [{ do: 'send', to: episodeOf(run, episode), event: { type: 'resume' } }],
     arrive: (arrival, { run }) => [
       { do: 'send', to: supervisorOf(run), event: { type: 'trajectory.arrived', ...arrival } },
     ],

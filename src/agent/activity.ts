@@ -1,23 +1,54 @@
-/** Measures an Agent's active time. Waits that overlap count once. */
+import type { ProcessTree } from '../system/process-tree.ts';
+
+/** Keeps an Agent stopped while it waits, and measures the time that it is not. Waits that overlap count once. */
 export class Activity {
+  readonly #ending = new AbortController();
+  /** Aborts once the Agent is to do no more. */
+  readonly ended = this.#ending.signal;
+  #tree: Pick<ProcessTree, 'stop' | 'resume'> | null = null;
   #earlierMs = 0;
-  #activeSince = performance.now();
+  #activeSince: number | null = null;
   #waits = 0;
 
   constructor(private readonly onChange: (isWaiting: boolean) => void) {}
 
+  get isWaiting(): boolean {
+    return this.#waits > 0;
+  }
+
   get activeMs(): number {
-    return Math.round(this.#earlierMs + (this.#waits ? 0 : performance.now() - this.#activeSince));
+    return Math.round(this.#earlierMs + (this.#activeSince === null ? 0 : performance.now() - this.#activeSince));
+  }
+
+  begin(tree: Pick<ProcessTree, 'stop' | 'resume'>): void {
+    this.#tree = tree;
+    this.#activeSince = performance.now();
+  }
+
+  /** After this nothing is resumed. */
+  end(): void {
+    this.#stopClock();
+    this.#tree = null;
+    this.#ending.abort();
   }
 
   async whileWaiting<T>(wait: () => Promise<T>): Promise<T> {
-    this.#earlierMs = this.activeMs;
+    this.#stopClock();
+    this.#tree?.stop();
     if (++this.#waits === 1) this.onChange(true);
     try {
       return await wait();
     } finally {
-      this.#activeSince = performance.now();
-      if (--this.#waits === 0) this.onChange(false);
+      if (--this.#waits === 0 && this.#tree) {
+        this.#tree.resume();
+        this.#activeSince = performance.now();
+        this.onChange(false);
+      }
     }
+  }
+
+  #stopClock(): void {
+    this.#earlierMs = this.activeMs;
+    this.#activeSince = null;
   }
 }

@@ -1,74 +1,154 @@
-import { spawnGuarded } from '../system/guardian.ts';
-import type { Adapter, AgentEvent, Invocation } from './adapter.ts';
-import { claude } from './claude.ts';
-import type { AgentOutcome } from './outcome.ts';
-import { tuner } from './tuner/adapter.ts';
+import { join } from 'node:path';
+import { allowedEnvironment } from '../system/environment.ts';
+import { InputError } from '../system/errors.ts';
+import { type Files, Folder } from '../system/folder.ts';
+import { packagePath } from '../system/paths.ts';
+import type { Secrets } from '../system/secrets.ts';
+import type { Activity } from './activity.ts';
+import type { Adapter, Launch, Setting } from './adapter.ts';
+import { Capture } from './capture.ts';
+import type { Checkpoints } from './checkpoints.ts';
+import { HOOK, openGate } from './gate/gate.ts';
+import type { Grant } from './grant.ts';
+import { Listener, type Listening } from './listener.ts';
+import type { Conclusion } from './outcome.ts';
+import type { Confined, Sandbox } from './sandbox/sandbox.ts';
+import { supervise } from './supervision.ts';
+import { Transcripts } from './transcripts.ts';
 
-export const ADAPTERS = { claude, tuner } satisfies Record<string, Adapter>;
+const NETWORK_SETTINGS = /^((https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/i;
 
-const MAX_DETAIL_LENGTH = 2_000;
-/** A program that says nothing for this long is not the agent that its adapter expects. */
-const START_PATIENCE_MS = 120_000;
+export type AgentOptions = Pick<Setting, 'model' | 'effort' | 'skills'> & {
+  name: string;
+  adapter: Adapter;
+  /** The limit on the active time of one invocation. */
+  timeoutMs: number;
+  sandbox: Sandbox | null;
+  /** What the sandbox must keep out of sight. */
+  hidden: string[];
+  /** Where conversations are captured, if they are. */
+  captureFolder: string | null;
+};
+
+/** What one Session is to do, and with what. */
+export type Invocation = Pick<Setting, 'folder' | 'conversation' | 'mcp'> & {
+  /** Names its capture. */
+  id: string;
+  /** Asked for once the folder is as the Agent will find it. */
+  prompt(): Promise<string>;
+  grant: Grant;
+  /** A folder for what the agent keeps from one Session of a conversation to the next. */
+  state: string;
+  /** Put back in `folder` for every Session, and read-only in the sandbox. */
+  reserved: Files;
+  /** The reserved files that call the Tool Runtime. */
+  launchers: Record<string, string>;
+  environment: Record<string, string>;
+};
+
+export type Oversight = Listening & {
+  signal: AbortSignal;
+  activity: Activity;
+  secrets: Secrets;
+  checkpoints: Checkpoints | null;
+  warn(message: string): void;
+};
 
 /** Runs one coding agent as a child process. */
 export class Agent {
-  constructor(
-    private readonly adapter: Adapter,
-    /** The limit on the active time of one invocation. */
-    readonly timeoutMs: number,
-  ) {}
+  readonly timeoutMs: number;
 
-  /** When this returns, or `signal` has aborted it, no process of the Agent is left. */
-  async run(invocation: Invocation, signal: AbortSignal, hear: (event: AgentEvent) => void): Promise<AgentOutcome> {
-    const executable = await this.adapter.locate();
-    signal.throwIfAborted();
-    const { subprocess, killTree } = spawnGuarded(executable, this.adapter.arguments(invocation), {
-      cwd: invocation.folder,
-      env: { ...this.adapter.environment(), ...invocation.environment },
-      input: invocation.prompt,
-      buffer: false,
-    });
-    let stderr = '';
-    subprocess.stderr.on('data', (output: Buffer) => {
-      stderr = (stderr + output).slice(-MAX_DETAIL_LENGTH);
-    });
-    // A command left running in the background would keep the pipes open.
-    subprocess.once('exit', killTree);
-    signal.addEventListener('abort', killTree);
-    const silence = setTimeout(killTree, START_PATIENCE_MS);
-
-    let hasStarted = false;
-    let outcome: AgentOutcome | null = null;
-    try {
-      const read = this.adapter.reader(invocation);
-      for await (const line of subprocess) {
-        for (const event of readLine(read, String(line))) {
-          clearTimeout(silence);
-          hasStarted ||= event.type === 'started';
-          if (event.type !== 'outcome') hear(event);
-          else if (outcome?.ending !== 'refused') outcome = event.outcome;
-        }
-        if (outcome?.ending === 'refused') await killTree();
-      }
-    } finally {
-      clearTimeout(silence);
-      signal.removeEventListener('abort', killTree);
-      await killTree();
-    }
-
-    const { exitCode, signal: killedBy } = await subprocess;
-    const detail = `${executable} ended with ${killedBy ?? `status ${exitCode}`}: ${stderr.trim()}`;
-    // One that cannot even begin a new conversation will fail in the same way every time.
-    const isUnusable = !hasStarted && !invocation.conversation;
-    outcome ??= { ending: isUnusable ? 'refused' : 'crashed', detail };
-    return { ...outcome, detail: outcome.detail.slice(0, MAX_DETAIL_LENGTH) };
+  constructor(private readonly options: AgentOptions) {
+    this.timeoutMs = options.timeoutMs;
   }
-}
 
-function readLine(read: (line: unknown) => AgentEvent[], line: string): AgentEvent[] {
-  try {
-    return read(JSON.parse(line));
-  } catch {
-    return []; // A warning among the events.
+  /** Throws InputError unless it can be started here. */
+  async check(): Promise<void> {
+    const { adapter, model, effort, sandbox } = this.options;
+    await Promise.all([adapter.check({ model, effort, isConfined: sandbox !== null }), sandbox?.check()]);
+  }
+
+  payer(): Promise<string | null> {
+    const { adapter, model, sandbox } = this.options;
+    return adapter.payer({ model, isConfined: sandbox !== null });
+  }
+
+  /** When this returns, no process of the Agent is left, and its work is in a checkpoint. */
+  async run(invocation: Invocation, oversight: Oversight): Promise<Conclusion> {
+    try {
+      return await this.#run(invocation, oversight);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return { ending: 'unusable', detail: oversight.secrets.redact(error.message) };
+    }
+  }
+
+  async #run(invocation: Invocation, oversight: Oversight): Promise<Conclusion> {
+    const { adapter, model, effort, skills, sandbox } = this.options;
+    const { conversation, grant, mcp, reserved, launchers } = invocation;
+    const { secrets, checkpoints } = oversight;
+    const [folder, home] = await Promise.all([Folder.at(invocation.folder), Folder.at(join(invocation.state, 'home'))]);
+    const place = { folder: folder.path, home: home.path, isConfined: sandbox !== null };
+    const transcripts = await Transcripts.of(adapter, place);
+    const roots = { folder, transcripts: transcripts.folder };
+    await checkpoints?.restore(roots, join(invocation.state, 'site'));
+    await Promise.all([folder.impose(reserved), transcripts.skipToEnd(conversation)]);
+
+    const prompt = await invocation.prompt();
+    const setting = { ...place, model, effort, skills, conversation, abilities: grant.abilities, gate: HOOK, mcp };
+    const launch = await adapter.launch(setting);
+    await home.impose(launch.files ?? {});
+    const site = { folder: folder.path, launchers };
+    const gate = await openGate({ adapter, grant, mcpServer: mcp?.name ?? null, site });
+    oversight.activity.ended.addEventListener('abort', gate.close);
+    secrets.add(...launch.secrets, gate.pass);
+
+    let program: Confined | null = null;
+    try {
+      program = await this.#program(launch, setting, { ...invocation.environment, ...gate.environment }, reserved);
+      oversight.signal.throwIfAborted();
+      const listener = new Listener(
+        launch,
+        transcripts,
+        conversation,
+        this.#capture(invocation, prompt, oversight),
+        oversight,
+      );
+      const saveCheckpoint = async (): Promise<number> =>
+        checkpoints?.save(roots, await transcripts.list(listener.conversation), (path) => path in reserved, secrets) ??
+        0;
+      const job = { program, prompt, place, site: grant.isWatched ? site : null, saveCheckpoint };
+      return await supervise(job, listener, oversight);
+    } finally {
+      gate.close();
+      await program?.close();
+    }
+  }
+
+  async #program(
+    launch: Launch,
+    setting: Setting,
+    variables: Record<string, string>,
+    reserved: Files,
+  ): Promise<Confined> {
+    const { sandbox, hidden } = this.options;
+    const { folder, home, skills } = setting;
+    const environment = { ...allowedEnvironment(NETWORK_SETTINGS), ...variables, ...launch.environment };
+    if (!sandbox) return { command: launch.command, environment, attach: () => {}, close: async () => {} };
+    const readOnly = [
+      ...[...launch.readable, ...skills, packagePath('dist')],
+      ...Object.keys(reserved).map((path) => join(folder, path)),
+      ...Object.keys(launch.files ?? {}).map((path) => join(home, path)),
+    ];
+    return sandbox.confine(launch.command, environment, { folder, home, readOnly, hidden });
+  }
+
+  #capture({ id, conversation }: Invocation, prompt: string, { secrets, warn }: Oversight): Capture | null {
+    const { captureFolder, name: cli, model } = this.options;
+    if (!captureFolder) return null;
+    const heading = { session: id, cli, model, resumes: conversation };
+    const capture = new Capture(join(captureFolder, id, 'conversation.jsonl'), heading, secrets, warn);
+    capture.add({ type: 'message', agent: null, role: 'user', text: prompt });
+    return capture;
   }
 }

@@ -15,7 +15,7 @@ export const Progress = Address.extend({
 });
 export type Progress = z.infer<typeof Progress>;
 
-export const ControlRequest = z.strictObject({ command: z.enum(['status', 'pause', 'resume', 'cancel']) });
+export const ControlRequest = z.strictObject({ command: z.enum(['status', 'pause', 'resume', 'cancel', 'revoke']) });
 export type ControlCommand = z.infer<typeof ControlRequest>['command'];
 
 export const ControlReply = z.discriminatedUnion('ok', [

@@ -1,6 +1,7 @@
 // Reads and checks all that `assay optimize` was given, before anything is started or created.
-import { join } from 'node:path';
-import { ADAPTERS } from '../agent/agent.ts';
+import { join, resolve } from 'node:path';
+import type { Setting } from '../agent/adapter.ts';
+import { objectionToModel } from '../agent/prices.ts';
 import { type Campaign, fingerprintOf } from '../kernel/campaign.ts';
 import { kernelIdOf } from '../kernel/ids.ts';
 import { loadProblem, type Problem, readKernel, referenceOf } from '../kernel/problem.ts';
@@ -9,30 +10,33 @@ import type { Limits } from '../machines/standings.ts';
 import { select } from '../profile/selection.ts';
 import { randomHex } from '../system/digest.ts';
 import { InputError } from '../system/errors.ts';
-import { decodeText } from '../system/files.ts';
+import { decodeText, readInputFile } from '../system/files.ts';
 import { requireLinux, requireSystemTool } from '../system/setup/system-tools.ts';
 import { CampaignFolder } from './campaign-folder.ts';
 import { policyOf, type RefereeFlags } from './flags.ts';
 import { probePlatform } from './platform.ts';
+import type { SpendingFlags } from './spending-flags.ts';
 
 const MAX_NOTES_LENGTH = 16_000;
 
-export type OptimizeFlags = RefereeFlags & {
-  agentCli: keyof typeof ADAPTERS;
-  initialKernel?: string;
-  workspace: string;
-  maxIters: number;
-  maxStall: number;
-  tokenBudget: number;
-  targetUtil: number;
-  handoffResumes: number;
-  model?: string;
-  framework?: string;
-  notes?: string;
-  platform?: string;
-  profile?: string;
-  patch?: string[];
-};
+export type OptimizeFlags = RefereeFlags &
+  SpendingFlags & {
+    agentCli: string;
+    initialKernel?: string;
+    workspace: string;
+    maxIters: number;
+    maxStall: number;
+    targetUtil: number;
+    handoffResumes: number;
+    model?: string;
+    effort?: Setting['effort'];
+    skill?: string[];
+    framework?: string;
+    notes?: string;
+    platform?: string;
+    profile?: string;
+    patch?: string[];
+  };
 
 export type CampaignRequest = {
   campaign: Campaign;
@@ -44,14 +48,17 @@ export type CampaignRequest = {
 
 export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest> {
   requireLinux();
-  const { agentCli, model = null, framework = null, notes = null, handoffResumes } = flags;
+  const { agentCli, model = null, effort = null, framework = null, notes = null, handoffResumes } = flags;
   if (notes && notes.length > MAX_NOTES_LENGTH)
     throw new InputError(`--notes is longer than ${MAX_NOTES_LENGTH} characters`);
   const problem = await loadProblem(flags.opDir, flags.shapeId);
   const selection = await select(flags.profile ?? 'light', flags.patch ?? []);
   const startingKernel = await readStartingKernel(flags, problem);
   await requireSystemTool('git');
-  await ADAPTERS[agentCli].locate();
+  const skills = (flags.skill ?? []).map((path) => resolve(path));
+  for (const path of skills) await readInputFile(join(path, 'SKILL.md'), 'the Skill');
+  const objection = model && flags.budgetUsd && objectionToModel(model, flags.price ?? {});
+  if (objection) throw new InputError(objection);
 
   const platform = flags.platform ?? (await probePlatform(flags));
   const folder = new CampaignFolder(
@@ -59,7 +66,7 @@ export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest
   );
   await folder.requireFreeOrOurs();
   const campaign: Campaign = {
-    format: 1,
+    format: 2,
     run: `${problem.name.replace(/\W/g, '_').slice(0, 60)}-${randomHex(8)}`,
     operator: problem.name,
     problem: fingerprintOf(problem),
@@ -70,11 +77,11 @@ export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest
     device: flags.device,
     threads: flags.threads,
     policy: policyOf(flags),
-    agent: { cli: agentCli, model, framework, notes, handoffResumes },
+    agent: { cli: agentCli, model, effort, skills, framework, notes, handoffResumes },
     selection,
   };
-  const { maxIters: maxEpisodes, maxStall, tokenBudget, targetUtil: targetUtilPct } = flags;
-  return { campaign, limits: { maxEpisodes, maxStall, tokenBudget, targetUtilPct }, problem, startingKernel, folder };
+  const { maxIters: maxEpisodes, maxStall, targetUtil: targetUtilPct } = flags;
+  return { campaign, limits: { maxEpisodes, maxStall, targetUtilPct }, problem, startingKernel, folder };
 }
 
 /** Null for the reference, from which every campaign starts anyway. */

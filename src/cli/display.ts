@@ -1,9 +1,10 @@
 import { createLogUpdate } from 'log-update';
+import { NOTHING_SPENT, Spending } from '../agent/spending.ts';
 import type { Progress } from '../bus/subjects.ts';
 import { formatLatency } from '../kernel/wording.ts';
 import { Standings } from '../machines/standings.ts';
 import { activityOf, narrate } from './narration.ts';
-import { counted, harmless } from './terminal.ts';
+import { counted, dollars, harmless } from './terminal.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 /** Slow, because drawing takes processor time from the machine that is being measured. */
@@ -14,8 +15,7 @@ export class ProgressDisplay {
   readonly #live: ReturnType<typeof createLogUpdate> | null = null;
   readonly #redrawing: NodeJS.Timeout | undefined;
   #standings: Standings | null = null;
-  /** Spent in the Episode under way, by its ended Sessions and its live one. The Supervisor has yet to hear of them. */
-  #openTokens = { ended: 0, live: 0 };
+  #spent = NOTHING_SPENT;
   #activity = { what: 'starting', since: Date.now() };
   #frame = 0;
 
@@ -26,7 +26,8 @@ export class ProgressDisplay {
   }
 
   show(progress: Progress): void {
-    this.#count(progress);
+    if (progress.kind === 'budget') this.#spent = Spending.parse(progress.data);
+    if (progress.kind === 'supervisor') this.#standings = Standings.parse(progress.data);
     const what = activityOf(progress);
     const isAnother = progress.kind === 'job' || progress.event === 'agent.started';
     if (what && (what !== this.#activity.what || isAnother)) this.#activity = { what, since: progress.at };
@@ -44,22 +45,15 @@ export class ProgressDisplay {
     this.#live?.clear();
   }
 
-  #count({ kind, event, data }: Progress): void {
-    if (kind === 'session') this.#openTokens.live = Number(data.tokens);
-    if (kind === 'episode') this.#openTokens.ended = Number(data.tokens);
-    if (event === 'session.ended') this.#openTokens.live = 0;
-    if (event === 'trajectory.arrived') this.#openTokens.ended = 0;
-    if (kind === 'supervisor') this.#standings = Standings.parse(data);
-  }
-
   #draw(): void {
     const { what, since } = this.#activity;
     const parts = [`${what} (${Math.round((Date.now() - since) / 1_000)} s)`];
     const { incumbent, episodes, limits } = this.#standings ?? {};
-    const tokens = (this.#standings?.tokens ?? 0) + this.#openTokens.ended + this.#openTokens.live;
+    const { tokens, usd } = this.#spent;
     if (incumbent) parts.push(`best v${incumbent.number}, ${formatLatency(incumbent.latencyUs)}`);
     if (limits) parts.push(`${episodes} of ${counted(limits.maxEpisodes, 'Episode')} done`);
     if (tokens) parts.push(counted(tokens, 'token'));
+    if (usd) parts.push(dollars(usd));
     this.#live?.(`${SPINNER[this.#frame++ % SPINNER.length]} ${parts.join(' · ')}`);
   }
 }

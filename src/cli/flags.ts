@@ -8,7 +8,7 @@ export function integer(min: number, max = Number.MAX_SAFE_INTEGER): (text: stri
   return numeric((value) => Number.isInteger(value) && value >= min && value <= max, `a whole number, ${range}`);
 }
 
-function numeric(isValid: (value: number) => boolean, wanted: string): (text: string) => number {
+export function numeric(isValid: (value: number) => boolean, wanted: string): (text: string) => number {
   return (text) => {
     const value = text.trim() ? Number(text) : NaN;
     if (!Number.isFinite(value) || !isValid(value)) throw new InvalidArgumentError(`It must be ${wanted}.`);

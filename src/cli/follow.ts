@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { supervisorOf } from '../actors/addresses.ts';
+import { budgetOf, supervisorOf } from '../actors/addresses.ts';
+import { Spending } from '../agent/spending.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { ActorState } from '../bus/step.ts';
 import type { Progress } from '../bus/subjects.ts';
+import { Account } from '../machines/budget.ts';
 import { Standings } from '../machines/standings.ts';
+
+export type Overview = Standings & Spending;
 
 export type Following = {
   /** The position in the progress stream to start after. */
@@ -19,7 +23,7 @@ export async function followCampaign(
   bus: Bus,
   run: string,
   { after, signal, show, isRunning = () => true }: Following,
-): Promise<Standings> {
+): Promise<Overview> {
   const stop = new AbortController();
   let shown = after;
   void bus.follow(run, after, stop.signal, (progress, position) => {
@@ -28,17 +32,17 @@ export async function followCampaign(
   });
   try {
     await bus.until(supervisorOf(run), ({ state }) => state === 'finished' || !isRunning(), signal);
+    // A Session that is being stopped has yet to say what it spent.
+    await bus.until(budgetOf(run), ({ data }) => !Account.parse(data).sessions.length || !isRunning(), signal);
     const last = await bus.progressPosition();
     while (shown < last) await sleep(5, undefined, { signal });
-    return standingsOf(await bus.listActors(run));
+    return overviewOf(await bus.listActors(run));
   } finally {
     stop.abort();
   }
 }
 
-/** The Supervisor hears of tokens only when an Episode ends, so they are counted from the Sessions. */
-export function standingsOf(actors: (ActorState & { kind: string })[]): Standings {
-  const standings = Standings.parse(actors.find(({ kind }) => kind === 'supervisor')?.data);
-  const sessions = actors.filter(({ kind }) => kind === 'session');
-  return { ...standings, tokens: sessions.reduce((total, { data }) => total + Number(data.tokens), 0) };
+export function overviewOf(actors: (ActorState & { kind: string })[]): Overview {
+  const dataOf = (wanted: string): unknown => actors.find(({ kind }) => kind === wanted)?.data;
+  return { ...Standings.parse(dataOf('supervisor')), ...Spending.parse(dataOf('budget')) };
 }

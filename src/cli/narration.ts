@@ -7,7 +7,7 @@ import { formatGain, formatLatency } from '../kernel/wording.ts';
 import { EpisodeOutcome } from '../machines/episode-outcome.ts';
 import { Standings } from '../machines/standings.ts';
 
-const MAX_QUOTE_LENGTH = 300;
+const MAX_QUOTE_LENGTH = 400;
 
 const Job = z.object({ task: Task, problem: z.string().nullable(), finding: Finding.nullable() });
 
@@ -16,6 +16,7 @@ export function narrate(progress: Progress): string[] {
   if (progress.problem) return [`Mail for ${progress.kind} ${progress.id} was set aside: ${quote(progress.problem)}`];
   if (progress.kind === 'supervisor') return narrateSupervisor(progress);
   if (progress.kind === 'episode') return narrateEpisode(progress);
+  if (progress.kind === 'session') return narrateSession(progress);
   return progress.kind === 'job' ? narrateJob(progress) : [];
 }
 
@@ -23,7 +24,7 @@ export function narrate(progress: Progress): string[] {
 export function activityOf({ kind, state, data }: Pick<Progress, 'kind' | 'state' | 'data'>): string | null {
   if (kind === 'session' && state === 'active') return 'the Agent is working';
   if (kind === 'job' && state === 'running') return `measuring: ${nameOf(Job.parse(data).task)}`;
-  return kind === 'supervisor' && ['paused', 'outage', 'publishing'].includes(state) ? state : null;
+  return kind === 'supervisor' && ['paused', 'held', 'outage', 'publishing'].includes(state) ? state : null;
 }
 
 function narrateSupervisor({ event, state, data }: Progress): string[] {
@@ -41,19 +42,29 @@ function narrateSupervisor({ event, state, data }: Progress): string[] {
     confirming: `Confirming v${incumbent?.number} against the reference`,
     attributing: `Comparing v${incumbent?.number} with the starting kernel`,
     paused: 'Paused. Go on with: assay control resume',
+    held: `Paused: ${quote(outage ?? '')} It will be tried again, or at once with: assay control resume`,
     outage: `Waiting to try again: ${quote(outage ?? '')}`,
   };
-  const isNews = event !== 'launch' || state === 'paused';
+  const isNews = event === 'launch' ? state === 'paused' : event !== 'budget.spent';
   return isNews && doing[state] ? [...lines, doing[state]] : lines;
 }
 
 function narrateEpisode({ event, state, data }: Progress): string[] {
   if (state === 'repairingReport' && event === 'session.started')
     return ['  The Agent filed no report, and is asked for one'];
+  if (state === 'recoveringOutput' && event === 'session.started')
+    return ["  The Agent met its model's output limit, and goes on in a new conversation"];
   if (state !== 'archived') return [];
   const { result, summary, reason } = EpisodeOutcome.parse(data.outcome);
   const why = result !== 'promoted' && reason ? ` (${quote(reason)})` : '';
   return [`  ${result === 'promoted' ? 'won' : result}${why}${summary && `: ${quote(summary)}`}`];
+}
+
+function narrateSession({ state, data: { ending, detail } }: Progress): string[] {
+  if (ending === 'violation') return [`  The watchdog ended the Agent: ${quote(String(detail))}`];
+  return state === 'revoked' && ending === 'over_budget'
+    ? [`  The Agent is stopped by ${detail}; raise it to go on from here`]
+    : [];
 }
 
 function narrateJob({ state, data }: Progress): string[] {

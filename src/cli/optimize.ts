@@ -1,16 +1,18 @@
+import { resolve } from 'node:path';
 import type { Bus } from '../bus/bus.ts';
 import { type Campaign, changedSettings, findCampaign, saveCampaign } from '../kernel/campaign.ts';
 import { referenceOf } from '../kernel/problem.ts';
 import type { Referee } from '../kernel/referee/referee.ts';
 import { explainFailure } from '../kernel/results.ts';
-import type { Standings } from '../machines/standings.ts';
+import type { SpendingLimits } from '../machines/budget.ts';
 import { Wiring } from '../profile/wiring.ts';
 import { ExitStatus, InputError } from '../system/errors.ts';
 import { supplyNatsServer } from '../system/setup/nats-server.ts';
 import { supplyPython } from '../system/setup/python.ts';
 import { type CampaignRequest, type OptimizeFlags, readRequest } from './campaign-request.ts';
 import { ProgressDisplay } from './display.ts';
-import { followCampaign } from './follow.ts';
+import { followCampaign, type Overview } from './follow.ts';
+import { spendingLimitsOf } from './spending-flags.ts';
 import { describeWeaknesses, resultOf, summarise } from './summary.ts';
 import { print, printJson, tell } from './terminal.ts';
 
@@ -29,16 +31,21 @@ export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promi
     wiring = new Wiring(campaign.selection, {
       campaign,
       problem,
+      problemPath: resolve(flags.opDir),
       folder: folder.path,
       python: python.path,
       bus: () => folder.control(),
     });
+    const agent = await wiring.get('agent');
+    await agent.check();
     const referee = await wiring.get('light_evaluation');
     if (!stored) campaign = { ...campaign, weaknesses: await tryOut(request, referee, signal) };
     // Before the campaign is saved, which would bind the workspace to a provider that cannot start.
     await wiring.startAll();
     if (!stored) await save(campaign, request);
     tell(`${stored ? 'Resuming' : 'Starting'} ${campaign.run} in ${folder.path}`);
+    const payer = await agent.payer();
+    if (payer) tell(`The model is paid for by ${payer}`);
     for (const line of describeWeaknesses(campaign)) tell(line);
     // Not awaited: a resumed campaign waits out a device that is down, and says so itself.
     referee.facts().then(
@@ -48,9 +55,16 @@ export async function optimize(flags: OptimizeFlags, signal: AbortSignal): Promi
 
     const candidates = await wiring.get('candidate');
     await candidates.requireUnedited();
-    const standings = await run(await folder.control(), campaign, wiring, request, signal);
+    const standings = await run(
+      await folder.control(),
+      campaign,
+      wiring,
+      { ...request, spending: spendingLimitsOf(flags) },
+      signal,
+    );
     if (standings.ending?.status === 'completed' && standings.incumbent) {
-      await Promise.all([candidates.expose(standings.incumbent), candidates.removeDrafts()]);
+      await candidates.expose(standings.incumbent);
+      if (!standings.isEpochOpen) await candidates.removeDrafts();
     }
 
     if (standings.ending?.status === 'refused') tell(`assay: ${standings.ending.reason}`);
@@ -107,11 +121,11 @@ async function run(
   bus: Bus,
   campaign: Campaign,
   wiring: Wiring,
-  { limits }: CampaignRequest,
+  { limits, spending }: CampaignRequest & { spending: SpendingLimits },
   signal: AbortSignal,
-): Promise<Standings> {
+): Promise<Overview> {
   const after = await bus.progressPosition();
-  await (await wiring.get('workflow')).launch(limits);
+  await (await wiring.get('workflow')).launch(limits, spending);
   const display = new ProgressDisplay(process.stderr);
   try {
     return await followCampaign(bus, campaign.run, { after, signal, show: (progress) => display.show(progress) });
@@ -120,7 +134,7 @@ async function run(
   }
 }
 
-function exitStatusOf({ ending, promotions, overReference }: Standings): number {
+function exitStatusOf({ ending, promotions, overReference }: Overview): number {
   if (ending?.status === 'refused') return ExitStatus.badInput;
   if (ending?.status === 'failed') return ExitStatus.failed;
   const isEstablished = ending?.status === 'completed' && (promotions === 0 || overReference !== null);

@@ -1,7 +1,9 @@
 // Declares the commands. Each one's code is loaded only when it runs, which keeps `--help` quick.
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { EFFORTS } from '../agent/adapter.ts';
 import { integer, label, repeated, withClientFlags, withRefereeFlags } from './flags.ts';
+import { withSpendingFlags } from './spending-flags.ts';
 
 /** Runs a command, which returns the exit status. The signal aborts on Ctrl-C. */
 export type Invoke = (load: () => Promise<(signal: AbortSignal) => Promise<number>>) => Promise<void>;
@@ -24,12 +26,15 @@ export function buildProgram(invoke: Invoke): Command {
     .command('optimize')
     .description('have an Agent make a kernel faster; run it again to resume')
     .requiredOption('--op-dir <path>', PROBLEM)
-    .addOption(new Option('--agent-cli <name>', 'the Agent').choices(['claude', 'tuner']).default('claude'))
+    .addOption(
+      new Option('--agent-cli <name>', 'the Agent')
+        .choices(['claude', 'codex', 'pi', 'qodercli', 'tuner'])
+        .default('claude'),
+    )
     .option('--initial-kernel <file>', "a kernel to start from; SOL-ExecBench's solution.json is one")
     .option('--workspace <folder>', "where the campaign's folder is made", '.')
     .option('--max-iters <n>', 'stop after this many Episodes', integer(0), 20)
     .option('--max-stall <n>', 'stop after this many Episodes in a row without a promotion (0: never)', integer(0), 0)
-    .option('--token-budget <n>', 'start no Session once this many tokens are spent (0: no limit)', integer(0), 0)
     .option(
       '--target-util <pct>',
       "stop once a promoted kernel reaches this share of the device's peak (0: never)",
@@ -38,12 +43,14 @@ export function buildProgram(invoke: Invoke): Command {
     )
     .option('--handoff-resumes <n>', 'extra turns for an Agent that ends without a report', integer(0, 100), 2)
     .option('--model <name>', "the Agent's model")
+    .addOption(new Option('--effort <level>', 'how hard the model is to think').choices(EFFORTS))
+    .option('--skill <folder>', 'a Skill for the Agent: a folder with a SKILL.md (repeatable)', repeated)
     .option('--framework <name>', 'what the Agent is advised to write in', label)
     .option('--notes <text>', 'added to every prompt')
     .option('--platform <name>', "what to call the device (default: cpu, or the GPU's model)", label)
     .option('--profile <name>', 'the providers to use (default: light)')
     .option('--patch <file>', 'changes to the profile (repeatable)', repeated);
-  withRefereeFlags(optimize).action((flags) =>
+  withRefereeFlags(withSpendingFlags(optimize)).action((flags) =>
     invoke(async () => (await import('./optimize.ts')).optimize.bind(null, flags)),
   );
 
@@ -72,8 +79,10 @@ export function buildProgram(invoke: Invoke): Command {
     invoke(async () => (await import('./watch.ts')).watch.bind(null, flags)),
   );
 
-  withClientFlags(program.command('control').description('pause, resume or cancel a running campaign'))
-    .addArgument(new Argument('<command>').choices(['pause', 'resume', 'cancel']))
+  withClientFlags(
+    program.command('control').description("pause, resume or cancel a running campaign, or revoke its Agent's Session"),
+  )
+    .addArgument(new Argument('<command>').choices(['pause', 'resume', 'cancel', 'revoke']))
     .action((command, flags) => invoke(async () => (await import('./control.ts')).control.bind(null, command, flags)));
 
   program

@@ -4,9 +4,11 @@ import type { Campaign } from '../kernel/campaign.ts';
 import { ExitStatus, InputError } from '../system/errors.ts';
 import { CampaignFolder } from './campaign-folder.ts';
 import type { ClientFlags } from './flags.ts';
-import { standingsOf } from './follow.ts';
+import { overviewOf } from './follow.ts';
 import { resultOf, summarise } from './summary.ts';
 import { print, printJson, tell } from './terminal.ts';
+
+const WAITING: Record<string, string> = { paused: 'paused', held: 'paused', outage: 'outage' };
 
 export async function status({ workspace, json }: ClientFlags): Promise<number> {
   let exitStatus: number = ExitStatus.done;
@@ -27,18 +29,26 @@ async function show(folder: CampaignFolder, bus: Bus, campaign: Campaign, json =
   const [actors, setAside] = await Promise.all([bus.listActors(campaign.run), bus.listSetAside(campaign.run)]);
   const supervisor = actors.find(({ kind }) => kind === 'supervisor');
   if (!supervisor) throw new InputError(`the campaign in ${folder.path} has not started yet`);
-  const standings = standingsOf(actors);
+  const standings = overviewOf(actors);
   const { state } = supervisor;
   const running = folder.isRunning;
-  const waiting = state === 'paused' || state === 'outage';
-  const status = standings.ending?.status ?? (waiting ? state : running ? 'running' : 'interrupted');
+  const status = standings.ending?.status ?? WAITING[state] ?? (running ? 'running' : 'interrupted');
   const live = actors.filter(({ done }) => !done).map(({ kind, id, state }) => ({ kind, id, state }));
   const problems = setAside.map(({ to, at, problem }) => ({ kind: to.kind, id: to.id, at, problem }));
   const kernelPath = join(folder.path, 'kernel.py');
 
   if (json) {
     const result = resultOf(campaign, standings, kernelPath);
-    return printJson({ ...result, status, state, running, workspace: folder.path, actors: live, set_aside: problems });
+    return printJson({
+      ...result,
+      status,
+      state,
+      waiting_for: standings.outage,
+      running,
+      workspace: folder.path,
+      actors: live,
+      set_aside: problems,
+    });
   }
   const advice = running || standings.ending ? '' : '; run the same command to take it up';
   print(`${campaign.run}: ${status}${standings.outage ? ` (${standings.outage})` : ''}${advice}`);

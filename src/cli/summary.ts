@@ -1,12 +1,13 @@
 import type { Campaign } from '../kernel/campaign.ts';
 import { formatGain, formatLatency } from '../kernel/wording.ts';
 import type { Standings } from '../machines/standings.ts';
-import { counted } from './terminal.ts';
+import type { Overview } from './follow.ts';
+import { counted, dollars } from './terminal.ts';
 
 /** The last line of `optimize --json`. A speed-up that has not been confirmed is null. */
 export function resultOf(
   { run, weaknesses }: Campaign,
-  standings: Standings,
+  standings: Overview,
   kernelPath: string,
 ): Record<string, unknown> {
   const { ending, episodes, promotions, tokens, incumbent, start, overReference, overStart } = standings;
@@ -18,6 +19,8 @@ export function resultOf(
     episodes,
     promotions,
     tokens,
+    usd: standings.usd,
+    unpriced_tokens: standings.unpricedTokens,
     speedup: isReference ? 1 : (overReference?.speedup ?? null),
     interval: overReference?.interval ?? null,
     starting_kernel_speedup: start?.version?.gain?.speedup ?? null,
@@ -29,12 +32,13 @@ export function resultOf(
   };
 }
 
-export function summarise(campaign: Campaign, standings: Standings, kernelPath: string): string {
-  const { ending, episodes, promotions, tokens, incumbent } = standings;
+export function summarise(campaign: Campaign, standings: Overview, kernelPath: string): string {
+  const { ending, episodes, promotions, tokens, usd, unpricedTokens, incumbent } = standings;
   const counts = [
     counted(episodes, 'Episode'),
     counted(promotions, 'promotion'),
     ...(tokens ? [counted(tokens, 'token')] : []),
+    ...(usd ? [`${unpricedTokens ? 'over ' : ''}${dollars(usd)}`] : []),
   ];
   const heading = ending ? `${ending.status[0]?.toUpperCase()}${ending.status.slice(1)}: ${ending.reason}` : 'So far';
   const lines = [`${heading} (${counts.join(', ')}).`];

@@ -20,3 +20,7 @@ export function printJson(value: unknown): void {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+export function dollars(usd: number): string {
+  return `$${usd < 0.1 ? usd.toPrecision(2) : usd.toFixed(2)}`;
+}

@@ -1,18 +1,34 @@
 import { readFile } from 'node:fs/promises';
 import { packagePath } from '../system/paths.ts';
 import type { Campaign } from './campaign.ts';
+import type { Draft } from './draft.ts';
 import type { Policy } from './policy.ts';
 import { conventionOf, type Problem, type Tolerance } from './problem.ts';
 import type { Version } from './version.ts';
 import { formatLatency } from './wording.ts';
 
-/** Why a Session is started: to begin an Episode, to go on after an interruption, or to supply a missing report. */
-export type Purpose = 'begin' | 'continue' | 'repair';
+const MAX_FILES_NAMED = 40;
 
-export type Briefing = { purpose: Purpose; incumbent: Version; history: string[] };
+/**
+ * Why a Session is started: to begin an Episode, to go on after an interruption, to supply a missing report, to take
+ * over from a conversation that met the output limit, or to go on after the watchdog ended one.
+ */
+export type Purpose = 'begin' | 'continue' | 'repair' | 'recover' | 'violation';
 
-/** Every prompt stands alone, because a conversation that is to be continued may be on a node that has gone. */
-export async function promptFor({ purpose, incumbent, history }: Briefing, campaign: Campaign): Promise<string> {
+/** One of the Episode's latest jobs. */
+export type Receipt = { job: string; operation: string; outcome: string };
+
+export type Briefing = {
+  purpose: Purpose;
+  incumbent: Version;
+  history: string[];
+  lastWords: string;
+  receipts: Receipt[];
+};
+
+/** Every prompt stands alone, because a conversation may have to be replaced by a new one. */
+export async function promptFor(briefing: Briefing, campaign: Campaign, draft: Draft): Promise<string> {
+  const { purpose, incumbent, history, lastWords, receipts } = briefing;
   const task = await render('episode/prompt.md', {
     operator: campaign.operator,
     platform: campaign.platform,
@@ -26,7 +42,14 @@ export async function promptFor({ purpose, incumbent, history }: Briefing, campa
     notes: campaign.agent.notes ?? 'none',
     history: history.map((line) => `- ${line}`).join('\n') || 'Nothing yet.',
   });
-  return purpose === 'begin' ? task : `${await render(`episode/${purpose}.md`, {})}\n${task}`;
+  if (purpose === 'begin') return task;
+  const saved = purpose === 'recover' ? await draft.filesAt('scratch').catch(() => []) : [];
+  const preface = await render(`episode/${purpose}.md`, {
+    lastWords,
+    files: JSON.stringify(['kernel.py', ...saved].slice(0, MAX_FILES_NAMED)),
+    receipts: receipts.map(({ job, operation, outcome }) => `- ${operation} ${job}: ${outcome}`).join('\n') || 'None.',
+  });
+  return `${preface}\n${task}`;
 }
 
 export function manualFor({ policy }: Campaign, problem: Problem): Promise<string> {

@@ -1,3 +1,4 @@
+import type { Setting } from '../agent/adapter.ts';
 import type { Store } from '../bus/store.ts';
 import type { DeviceFacts } from '../device/device.ts';
 import { digestOf } from '../system/digest.ts';
@@ -7,7 +8,7 @@ import type { Problem } from './problem.ts';
 
 /** What a campaign is. It is stored at the start and never changes; only its limits may. */
 export type Campaign = {
-  format: 1;
+  format: 2;
   run: string;
   operator: string;
   /** The digest of each part of the problem, by the name that a user knows it by. */
@@ -20,7 +21,12 @@ export type Campaign = {
   device: DeviceFacts['kind'];
   threads: number;
   policy: Policy;
-  agent: { cli: string; model: string | null; framework: string | null; notes: string | null; handoffResumes: number };
+  agent: Pick<Setting, 'model' | 'effort' | 'skills'> & {
+    cli: string;
+    framework: string | null;
+    notes: string | null;
+    handoffResumes: number;
+  };
   /** The profile's providers with their options, patches applied. */
   selection: { profile: string; entries: { id: string; name: string; config: Record<string, unknown> }[] };
 };
@@ -36,8 +42,8 @@ export function fingerprintOf({ files, attachments, tolerances, rooflines }: Pro
 
 export async function findCampaign(store: Store): Promise<Campaign | null> {
   const [campaign] = await store.list<Campaign>('campaigns');
-  if (campaign && campaign.format !== 1) {
-    throw new InputError(`this campaign was stored by a newer Assay, in format ${campaign.format}`);
+  if (campaign && campaign.format !== 2) {
+    throw new InputError(`this campaign was stored by another version of Assay, in format ${campaign.format}`);
   }
   return campaign ?? null;
 }
@@ -79,6 +85,8 @@ function settingsOf({
     '--verify-run-timeout': policy.timeoutSeconds,
     '--agent-cli': agent.cli,
     '--model': agent.model,
+    '--effort': agent.effort,
+    '--skill': agent.skills,
     '--notes': agent.notes,
     '--handoff-resumes': agent.handoffResumes,
     '--profile or --patch': selection,

@@ -1,8 +1,10 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeText, replaceFile } from '../system/files.ts';
+import type { Files } from '../system/folder.ts';
 import { cachePath } from '../system/paths.ts';
-import { Draft, type Files } from './draft.ts';
+import type { Secrets } from '../system/secrets.ts';
+import { Draft } from './draft.ts';
 import { helpersFor, readHelpers } from './helpers.ts';
 import { exportsOf, type Problem } from './problem.ts';
 import type { GatewayRecord, Records } from './records.ts';
@@ -30,10 +32,14 @@ export class Candidates {
     return this.#workspace.kernelPath;
   }
 
-  async openDraft(trajectory: string, episode: string, kernel: string, reserved: Files): Promise<Draft> {
+  async openDraft(trajectory: string, episode: string, kernel: string, secrets: Secrets): Promise<Draft> {
+    return Draft.open(join(this.#drafts, trajectory), episode, await this.records.readKernel(kernel), secrets);
+  }
+
+  /** What a draft has beside the kernel, for the Agent to read. */
+  async givenFiles(): Promise<Files> {
     const problem = Object.entries(this.problem.files).map(([name, text]) => [`problem/${name}`, text]);
-    const files = { ...reserved, ...Object.fromEntries(problem), ...(await readHelpers()) };
-    return Draft.open(join(this.#drafts, trajectory), episode, await this.records.readKernel(kernel), files);
+    return { ...Object.fromEntries(problem), ...(await readHelpers()) };
   }
 
   removeDrafts(): Promise<void> {

@@ -1,42 +1,50 @@
 import { mkdir, readdir, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join, relative, resolve, sep } from 'node:path';
-import { codeOf, InputError } from '../system/errors.ts';
-import { isWithin, readInputFile } from '../system/files.ts';
-
-export type Files = Record<string, string | Uint8Array>;
+import { join, relative, resolve } from 'node:path';
+import { InputError } from '../system/errors.ts';
+import { isWithin, MAX_FILE_BYTES } from '../system/files.ts';
+import { Folder } from '../system/folder.ts';
+import type { Secrets } from '../system/secrets.ts';
 
 /** The folder in which an Agent works. It has no Git history and no way to the store. */
 export class Draft {
-  private constructor(readonly folder: string) {}
+  readonly folder: string;
+
+  private constructor(
+    private readonly files: Folder,
+    /** Beside the draft, for what the Agent's program keeps. */
+    readonly agentState: string,
+    private readonly secrets: Secrets,
+  ) {
+    this.folder = files.path;
+  }
 
   /**
    * Opens the draft of one Episode, and removes those of its Trajectory's earlier ones. An Episode that has worked
-   * on this node before finds its files as it left them, except that `reserved` ones are put back.
+   * on this node before finds its files as it left them.
    */
-  static async open(trajectoryFolder: string, episode: string, kernel: Uint8Array, reserved: Files): Promise<Draft> {
+  static async open(trajectoryFolder: string, episode: string, kernel: Uint8Array, secrets: Secrets): Promise<Draft> {
     await mkdir(trajectoryFolder, { recursive: true, mode: 0o700 });
     const names = await readdir(trajectoryFolder);
-    for (const name of names) if (name !== episode) await remove(join(trajectoryFolder, name));
+    for (const name of names)
+      if (name !== episode) await rm(join(trajectoryFolder, name), { recursive: true, force: true });
 
     const folder = join(trajectoryFolder, episode);
     if (!names.includes(episode)) {
-      await mkdir(`${folder}.new/scratch`, { recursive: true });
-      await writeFile(`${folder}.new/kernel.py`, kernel);
+      await mkdir(`${folder}.new/draft/scratch`, { recursive: true });
+      await writeFile(`${folder}.new/draft/kernel.py`, kernel);
       await rename(`${folder}.new`, folder);
     }
-    const draft = new Draft(await realpath(folder));
-    for (const [path, contents] of Object.entries(reserved)) await draft.#restore(path, contents);
-    return draft;
+    return new Draft(await Folder.at(join(folder, 'draft')), join(folder, 'agent'), secrets);
   }
 
+  /** Whatever is read here may be recorded, shown and published, so a file with a credential is refused. */
   async read(path: string): Promise<Buffer> {
-    const real = await realpath(resolve(this.folder, path)).catch((error: unknown) => {
-      throw new InputError(`${path} ${codeOf(error) === 'ENOENT' ? 'does not exist' : 'cannot be read'} in the draft`);
+    const contents = await this.files.reading(path, async (file) => {
+      if ((await file.stat()).size > MAX_FILE_BYTES) throw new InputError(`${path} is larger than the limit of 16 MiB`);
+      return file.readFile();
     });
-    if (!isWithin(this.folder, real)) throw new InputError(`${path} is outside the draft`);
-    return readInputFile(real, 'the file').catch((error: unknown) => {
-      throw error instanceof InputError ? new InputError(error.message.replace(real, () => path)) : error;
-    });
+    if (this.secrets.areIn(contents)) throw new InputError(`${path} holds a credential; take it out`);
+    return contents;
   }
 
   /** The file at `path`, or all that are in that folder, by their paths in the draft. */
@@ -68,38 +76,6 @@ export class Draft {
   }
 
   async writeScratch(path: string, contents: Uint8Array): Promise<void> {
-    const target = join(this.folder, this.inScratch(path));
-    try {
-      await this.#makeFolders(target);
-      await rm(target, { force: true });
-      await writeFile(target, contents, { flag: 'wx' });
-    } catch (error) {
-      throw error instanceof InputError ? error : new InputError(`${path} cannot be written (${codeOf(error)})`);
-    }
+    await this.files.write(this.inScratch(path), contents);
   }
-
-  async #restore(path: string, contents: string | Uint8Array): Promise<void> {
-    const target = join(this.folder, path);
-    // Whatever the Agent has put in the way, a link or a file for a folder, is replaced.
-    await this.#makeFolders(target).catch(async () => {
-      await remove(dirname(target));
-      await this.#makeFolders(target);
-    });
-    await remove(target);
-    await writeFile(target, contents, { flag: 'wx' });
-  }
-
-  /** One level at a time, so that a link cannot lead out of the draft. */
-  async #makeFolders(target: string): Promise<void> {
-    let folder = this.folder;
-    for (const name of relative(this.folder, target).split(sep).slice(0, -1)) {
-      folder = join(folder, name);
-      await mkdir(folder, { recursive: true });
-      if ((await realpath(folder)) !== folder) throw new InputError(`${relative(this.folder, folder)} is a link`);
-    }
-  }
-}
-
-function remove(path: string): Promise<void> {
-  return rm(path, { recursive: true, force: true });
 }

@@ -3,8 +3,8 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError } from '../system/errors.ts';
 import { replaceFile } from '../system/files.ts';
+import type { Files } from '../system/folder.ts';
 import { runGuarded } from '../system/guardian.ts';
-import type { Files } from './draft.ts';
 import { kernelIdOf } from './ids.ts';
 
 const BRANCH = 'refs/heads/main';

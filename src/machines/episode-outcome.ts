@@ -22,10 +22,11 @@ export const Assignment = z.object({
   start: z.string(),
   history: z.array(z.string()),
   allowance: z.object({
+    /** Further Sessions after one that filed no report, and after one that met the output limit. */
     repairs: z.int(),
+    recoveries: z.int(),
     activeMs: z.number(),
     invocationMs: z.number(),
-    tokens: z.number().nullable(),
   }),
 });
 export type Assignment = z.infer<typeof Assignment>;

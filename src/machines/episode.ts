@@ -2,7 +2,7 @@
 import { assign, setup } from 'xstate';
 import { z } from 'zod';
 import type { Address } from '../bus/address.ts';
-import type { Briefing } from '../kernel/briefing.ts';
+import type { Briefing, Receipt } from '../kernel/briefing.ts';
 import { type Finding, isFaster, versionFrom } from '../kernel/finding.ts';
 import { derivedRecordId, RecordId } from '../kernel/ids.ts';
 import { Order } from '../kernel/order.ts';
@@ -11,11 +11,13 @@ import { fullEvaluation } from '../kernel/task.ts';
 import type { Version } from '../kernel/version.ts';
 import type { Assignment, EpisodeOutcome } from './episode-outcome.ts';
 import { JobDone } from './gateway-job.ts';
-import { SessionEnded, SessionStarted, type Usage } from './session.ts';
-import { type Trouble, troubleOf } from './trouble.ts';
+import { SessionEnded, SessionStarted } from './session.ts';
+import { type Trouble, troubleAfter, troubleOf } from './trouble.ts';
+import { afterTurn, mayGoOn, NO_TURNS, type Turns, withUsage } from './turns.ts';
 
-/** An Agent that has reported gets this long to end its turn, which is when its token count becomes exact. */
+/** An Agent that has reported gets this long to end its turn. */
 const GRACE_MS = 60_000;
+const REMEMBERED_JOBS = 8;
 
 export const EpisodeEvent = z.discriminatedUnion('type', [
   SessionStarted,
@@ -23,7 +25,6 @@ export const EpisodeEvent = z.discriminatedUnion('type', [
   JobDone,
   z.object({ type: z.literal('job.requested'), session: z.int(), job: RecordId, task: Order }),
   z.object({ type: z.literal('report.sealed'), session: z.int(), sealed: SealedReport }),
-  z.object({ type: z.literal('budget'), tokens: z.number().nullable() }),
   z.object({ type: z.enum(['pause', 'resume']) }),
 ]);
 
@@ -31,12 +32,9 @@ export type EpisodeInput = { id: string; trajectory: Address; assignment: Assign
 export type EpisodeContext = EpisodeInput & {
   /** The number of the latest Session. Requests from any other are refused. */
   session: number;
-  purpose: Briefing['purpose'];
-  conversation: string | null;
-  usage: Usage;
-  turnsWithoutReport: number;
-  lastWords: string;
+  turns: Turns;
   openJobs: string[];
+  receipts: Receipt[];
   verifications: number;
   sealed: SealedReport | null;
   finding: Finding | null;
@@ -62,31 +60,29 @@ export const episode = setup({
     cancelJobs: (_, _params: { jobs: string[] }) => {},
     reportTrouble: (_, _params: { trajectory: Address; trouble: Trouble }) => {},
     reportOutcome: (_, _params: { trajectory: Address; outcome: EpisodeOutcome }) => {},
-    countUsage: assign(({ context: { usage }, event }) => {
-      if (event.type !== 'session.ended') return {};
-      return { usage: { tokens: usage.tokens + event.usage.tokens, activeMs: usage.activeMs + event.usage.activeMs } };
+    countUsage: assign({
+      turns: ({ context: { turns }, event }) => ('usage' in event ? withUsage(turns, event.usage) : turns),
+    }),
+    noteStart: assign({
+      turns: ({ context: { turns }, event }) =>
+        event.type === 'session.started' ? { ...turns, conversation: event.conversation, purpose: 'continue' } : turns,
     }),
     forgetJobs: assign({ openJobs: [] }),
   },
   guards: {
     isCurrent: ({ context, event }) => 'session' in event && event.session === context.session,
-    isOutOfTokens: ({ context }) => !hasTokens(context),
-    mayGoOn: ({ context }) => {
-      const { repairs, activeMs } = context.assignment.allowance;
-      return context.turnsWithoutReport <= repairs && context.usage.activeMs < activeMs && hasTokens(context);
-    },
+    hasStartedTo: ({ context, event }, purpose: Briefing['purpose']) =>
+      'session' in event && event.session === context.session && context.turns.purpose === purpose,
+    mayGoOn: ({ context }) => mayGoOn(context.turns, context.assignment.allowance),
   },
 }).createMachine({
   id: 'episode',
   context: ({ input }) => ({
     ...input,
     session: 0,
-    purpose: 'begin',
-    conversation: null,
-    usage: { tokens: 0, activeMs: 0 },
-    turnsWithoutReport: 0,
-    lastWords: '',
+    turns: NO_TURNS,
     openJobs: [],
+    receipts: [],
     verifications: 0,
     sealed: null,
     finding: null,
@@ -97,11 +93,6 @@ export const episode = setup({
   on: {
     // A Session that was revoked has still spent its tokens.
     'session.ended': { actions: 'countUsage' },
-    budget: {
-      actions: assign(({ context: { assignment }, event: { tokens } }) => ({
-        assignment: { ...assignment, allowance: { ...assignment.allowance, tokens } },
-      })),
-    },
   },
   states: {
     withAgent: {
@@ -117,18 +108,17 @@ export const episode = setup({
       initial: 'drafting',
       states: {
         drafting: {
-          // The budget may be lowered while a Session waits to start.
-          always: { guard: 'isOutOfTokens', target: '#episode.choosing' },
           on: {
-            'session.started': {
-              guard: 'isCurrent',
-              target: 'exploring',
-              actions: assign({ conversation: ({ event }) => event.conversation, purpose: 'continue' }),
-            },
+            'session.started': [
+              { guard: { type: 'hasStartedTo', params: 'repair' }, target: 'repairingReport', actions: 'noteStart' },
+              { guard: { type: 'hasStartedTo', params: 'recover' }, target: 'recoveringOutput', actions: 'noteStart' },
+              { guard: 'isCurrent', target: 'exploring', actions: 'noteStart' },
+            ],
           },
         },
-        exploring: { always: { guard: ({ context }) => context.turnsWithoutReport > 0, target: 'repairingReport' } },
+        exploring: {},
         repairingReport: {},
+        recoveringOutput: {},
         reported: {
           on: { 'report.sealed': {} },
           after: {
@@ -141,12 +131,18 @@ export const episode = setup({
         'job.requested': {
           guard: ({ context, event }) => event.session === context.session && !context.openJobs.includes(event.job),
           actions: [
-            assign({ openJobs: ({ context, event }) => [...context.openJobs, event.job] }),
+            assign(({ context: { openJobs, receipts }, event: { job, task } }) => ({
+              openJobs: [...openJobs, job],
+              receipts: [...receipts, { job, operation: task.operation, outcome: 'unknown' }].slice(-REMEMBERED_JOBS),
+            })),
             { type: 'startJob', params: ({ event: { job, task } }) => ({ job, task }) },
           ],
         },
         'job.done': {
-          actions: assign({ openJobs: ({ context, event }) => context.openJobs.filter((job) => job !== event.job) }),
+          actions: assign(({ context: { openJobs, receipts }, event: { job, finding } }) => ({
+            openJobs: openJobs.filter((other) => other !== job),
+            receipts: receipts.map((each) => (each.job === job ? { ...each, outcome: finding.outcome } : each)),
+          })),
         },
         'report.sealed': {
           guard: 'isCurrent',
@@ -156,7 +152,7 @@ export const episode = setup({
         'session.ended': [
           {
             guard: ({ context, event }) =>
-              event.session === context.session && !context.sealed && ['refused', 'unavailable'].includes(event.ending),
+              event.session === context.session && !context.sealed && troubleAfter(event) !== null,
             target: 'paused',
             actions: [
               'countUsage',
@@ -164,7 +160,7 @@ export const episode = setup({
                 type: 'reportTrouble',
                 params: ({ context: { trajectory }, event }) => ({
                   trajectory,
-                  trouble: { reason: event.detail, fatal: event.ending === 'refused' },
+                  trouble: troubleAfter(event) as Trouble,
                 }),
               },
             ],
@@ -172,7 +168,14 @@ export const episode = setup({
           {
             guard: 'isCurrent',
             target: 'choosing',
-            actions: ['countUsage', assign(({ context, event }) => afterTurn(context, event))],
+            actions: [
+              'countUsage',
+              assign(({ context: { turns, sealed }, event }) => ({
+                turns: afterTurn(turns, event),
+                // A report outlives any other ending.
+                sealed: event.ending === 'violation' ? null : sealed,
+              })),
+            ],
           },
         ],
       },
@@ -237,29 +240,16 @@ export const episode = setup({
   },
 });
 
-function hasTokens({ usage, assignment }: EpisodeContext): boolean {
-  return usage.tokens < (assignment.allowance.tokens ?? Infinity);
-}
-
-function nextSession({ id, trajectory, assignment, session, purpose, conversation, usage }: EpisodeContext): {
+function nextSession({ id, trajectory, assignment, session, turns, receipts }: EpisodeContext): {
   request: SessionRequest;
   budgetMs: number;
 } {
   const { incumbent, history, start, allowance } = assignment;
+  const { purpose, conversation, lastWords, usage } = turns;
+  const briefing = { purpose, incumbent, history, lastWords, receipts };
   return {
-    request: { trajectory: trajectory.id, episode: id, session, purpose, conversation, incumbent, history, start },
+    request: { ...briefing, trajectory: trajectory.id, episode: id, session, conversation, start },
     budgetMs: Math.min(allowance.invocationMs, allowance.activeMs - usage.activeMs),
-  };
-}
-
-/** An interruption costs the Agent none of its repairs. */
-function afterTurn(context: EpisodeContext, { ending, detail }: z.infer<typeof SessionEnded>): Partial<EpisodeContext> {
-  if (ending === 'lost' || ending === 'revoked') return {};
-  return {
-    turnsWithoutReport: context.turnsWithoutReport + 1,
-    lastWords: ending === 'timed_out' ? 'it ran out of time' : detail,
-    purpose: 'repair',
-    conversation: ending === 'crashed' ? null : context.conversation,
   };
 }
 
@@ -272,7 +262,7 @@ function promote({ assignment, sealed, finding }: EpisodeContext): Version {
   return versionFrom(finding as Finding, { ...claim, origin: 'episode' });
 }
 
-function outcomeOf({ id, sealed, finding, version, usage, lastWords }: EpisodeContext): EpisodeOutcome {
+function outcomeOf({ id, sealed, finding, version, turns: { usage, lastWords } }: EpisodeContext): EpisodeOutcome {
   const common = { episode: id, tokens: usage.tokens, version, summary: sealed?.report.summary ?? '' };
   const report = sealed?.report;
   if (!report) return { ...common, result: 'unreported', reason: lastWords };

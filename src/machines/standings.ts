@@ -10,7 +10,6 @@ const REMEMBERED_LENGTH = 600;
 export const Limits = z.object({
   maxEpisodes: z.int(),
   maxStall: z.int(),
-  tokenBudget: z.number(),
   targetUtilPct: z.number(),
 });
 export type Limits = z.infer<typeof Limits>;
@@ -20,16 +19,19 @@ export type Plan = {
   reference: string;
   startingKernel: string | null;
   trajectories: number;
-  allowance: Omit<Assignment['allowance'], 'tokens'>;
+  allowance: Assignment['allowance'];
 };
 
 export const Standings = z.object({
   limits: Limits,
   epoch: z.int(),
+  /** An Epoch that a budget cut short goes on if the budget is raised. */
+  isEpochOpen: z.boolean(),
   episodes: z.int(),
   promotions: z.int(),
   stalls: z.int(),
-  tokens: z.number(),
+  /** The limit on spending that has been reached. */
+  spent: z.string().nullable(),
   incumbent: Version.nullable(),
   /** Null until the starting kernel has been compared with the reference. */
   start: z.object({ version: Version.nullable(), reason: z.string() }).nullable(),
@@ -51,44 +53,41 @@ export type SupervisorContext = Standings & {
   arrivals: EpisodeOutcome[];
   history: string[];
   outagesInARow: number;
+  retryAfterMs: number | null;
 };
 
 export function initialContext(plan: Plan, limits: Limits): SupervisorContext {
-  const counts = { step: 0, epoch: 0, episodes: 0, promotions: 0, stalls: 0, tokens: 0, outagesInARow: 0 };
+  const counts = { step: 0, epoch: 0, episodes: 0, promotions: 0, stalls: 0, outagesInARow: 0 };
   const unknown = {
     incumbent: null,
     unpublished: null,
     start: null,
     overReference: null,
     overStart: null,
+    spent: null,
     outage: null,
+    retryAfterMs: null,
     ending: null,
   };
-  return { plan, limits, ...counts, ...unknown, arrivals: [], history: [] };
+  return { plan, limits, ...counts, ...unknown, isEpochOpen: false, arrivals: [], history: [] };
 }
 
 export function reachedLimit(
-  { episodes, stalls, tokens, promotions, incumbent }: Standings,
-  { maxEpisodes, maxStall, tokenBudget, targetUtilPct }: Limits,
+  { episodes, stalls, spent, promotions, incumbent }: Standings,
+  { maxEpisodes, maxStall, targetUtilPct }: Limits,
 ): string | null {
   const utilisationPct = promotions ? (incumbent?.utilisationPct ?? 0) : 0;
   if (targetUtilPct && utilisationPct >= targetUtilPct) return `--target-util ${targetUtilPct}`;
-  if (tokenBudget && tokens >= tokenBudget) return `--token-budget ${tokenBudget}`;
+  if (spent) return spent;
   if (maxStall && stalls >= maxStall) return `--max-stall ${maxStall}`;
   return episodes >= maxEpisodes ? `--max-iters ${maxEpisodes}` : null;
 }
 
-/** What the open Episode may spend; null for no limit. */
-export function tokensLeft({ tokenBudget }: Limits, spent: number): number | null {
-  return tokenBudget ? tokenBudget - spent : null;
-}
-
-export function assignmentOf({ plan, limits, epoch, tokens, history, ...context }: SupervisorContext): Assignment {
+export function assignmentOf({ plan, epoch, history, ...context }: SupervisorContext): Assignment {
   const incumbent = context.incumbent as Version;
   // A starting kernel that lost to the reference is still where the user wants the work to begin.
   const start = incumbent.origin === 'reference' ? (plan.startingKernel ?? incumbent.kernel) : incumbent.kernel;
-  const allowance = { ...plan.allowance, tokens: tokensLeft(limits, tokens) };
-  return { version: epoch + (plan.startingKernel ? 1 : 0), incumbent, start, history, allowance };
+  return { version: epoch + (plan.startingKernel ? 1 : 0), incumbent, start, history, allowance: plan.allowance };
 }
 
 export function closeEpoch({ arrivals, ...context }: SupervisorContext): Partial<SupervisorContext> {
@@ -98,7 +97,7 @@ export function closeEpoch({ arrivals, ...context }: SupervisorContext): Partial
     arrivals: [],
     episodes: context.episodes + arrivals.length,
     stalls: winner ? 0 : context.stalls + 1,
-    tokens: arrivals.reduce((total, { tokens }) => total + tokens, context.tokens),
+    isEpochOpen: false,
     history: [...context.history, ...arrivals.map(recall)].slice(-REMEMBERED_EPISODES),
     outagesInARow: 0,
   };

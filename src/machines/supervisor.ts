@@ -8,6 +8,7 @@ import { derivedRecordId } from '../kernel/ids.ts';
 import { fullEvaluation, type Task } from '../kernel/task.ts';
 import type { Version } from '../kernel/version.ts';
 import { backoffMs } from './backoff.ts';
+import { BudgetSpent } from './budget.ts';
 import type { Assignment } from './episode-outcome.ts';
 import { JobDone } from './gateway-job.ts';
 import {
@@ -23,13 +24,17 @@ import {
 } from './standings.ts';
 import { Trouble, troubleOf } from './trouble.ts';
 
+/** A quota or login that names no time is tried again this often, which costs nothing. */
+const PROBE_MS = 15 * 60_000;
+
 export const SupervisorEvent = z.discriminatedUnion('type', [
   ...workEvents(z.null()),
   JobDone,
   Arrival,
+  BudgetSpent,
   z.object({ type: z.literal('trouble'), trouble: Trouble }),
   /** The command has been run, for the first time or again. */
-  z.object({ type: z.literal('launch'), limits: Limits }),
+  z.object({ type: z.literal('launch'), limits: Limits, spent: z.string().nullable() }),
   z.object({ type: z.enum(['control.pause', 'control.resume', 'control.cancel']), sender: z.string() }),
 ]);
 
@@ -51,15 +56,6 @@ function measuring(taskOf: (context: SupervisorContext) => Task) {
   } as const;
 }
 
-const runEpoch = {
-  type: 'runEpoch',
-  params: ({ context }: { context: SupervisorContext }) => ({
-    trajectories: context.plan.trajectories,
-    epoch: context.epoch,
-    assignment: assignmentOf(context),
-  }),
-} as const;
-
 const best = ({ incumbent }: SupervisorContext): string => incumbent?.kernel ?? '';
 
 export const supervisor = setup({
@@ -79,19 +75,29 @@ export const supervisor = setup({
     noteConfirmation: assign(({ event }) =>
       event.type === 'measured' ? { overReference: gainOf(event.finding) } : {},
     ),
-    takeLimits: assign(({ event }) => (event.type === 'launch' ? { limits: event.limits } : {})),
+    takeLimits: assign(({ event }) => (event.type === 'launch' ? { limits: event.limits, spent: event.spent } : {})),
+    noteOutage: assign(({ context: { outagesInARow }, event }) => {
+      if (event.type !== 'trouble') return {};
+      const { reason, retryAfterMs = null } = event.trouble;
+      return { outage: reason, retryAfterMs, outagesInARow: outagesInARow + 1 };
+    }),
   },
   guards: {
     hasPassed: ({ event }) => event.type === 'measured' && event.finding.outcome === 'passed',
     isCurrent: ({ context, event }) => 'attempt' in event && event.attempt === context.step,
+    needs: ({ event }, remedy: Trouble['remedy']) => event.type === 'trouble' && event.trouble.remedy === remedy,
   },
-  delays: { backoff: ({ context }) => backoffMs(context.outagesInARow) },
+  delays: {
+    backoff: ({ context }) => Math.max(backoffMs(context.outagesInARow), context.retryAfterMs ?? 0),
+    renewal: ({ context }) => Math.max(backoffMs(context.outagesInARow), context.retryAfterMs ?? PROBE_MS),
+  },
 }).createMachine({
   id: 'supervisor',
   context: ({ input }) => initialContext(input?.plan, input?.limits),
   initial: 'working',
   on: {
     launch: { actions: 'takeLimits' },
+    'budget.spent': { actions: assign({ spent: ({ event }) => event.limit }) },
     'control.cancel': {
       target: '.finished',
       actions: assign({ ending: ({ event }) => ({ status: 'cancelled', reason: `cancelled by ${event.sender}` }) }),
@@ -121,17 +127,12 @@ export const supervisor = setup({
         },
         trouble: [
           {
-            guard: ({ event }) => event.trouble.fatal,
+            guard: { type: 'needs', params: 'stop' },
             target: 'finished',
             actions: assign({ ending: ({ event }) => ({ status: 'refused', reason: event.trouble.reason }) }),
           },
-          {
-            target: 'outage',
-            actions: assign(({ context, event }) => ({
-              outage: event.trouble.reason,
-              outagesInARow: context.outagesInARow + 1,
-            })),
-          },
+          { guard: { type: 'needs', params: 'pause' }, target: 'waiting.held', actions: 'noteOutage' },
+          { target: 'waiting.outage', actions: 'noteOutage' },
         ],
       },
       states: {
@@ -184,19 +185,28 @@ export const supervisor = setup({
             {
               guard: ({ context }) => !reachedLimit(context, context.limits),
               target: 'epoch',
-              actions: assign({ epoch: ({ context }) => context.epoch + 1 }),
+              actions: assign(({ context: { epoch, isEpochOpen } }) => ({
+                epoch: epoch + (isEpochOpen ? 0 : 1),
+                isEpochOpen: true,
+              })),
             },
             { guard: ({ context }) => context.promotions > 0, target: 'confirming' },
             { target: 'concluding' },
           ],
         },
         epoch: {
-          entry: runEpoch,
+          entry: {
+            type: 'runEpoch',
+            params: ({ context }) => ({
+              trajectories: context.plan.trajectories,
+              epoch: context.epoch,
+              assignment: assignmentOf(context),
+            }),
+          },
           exit: { type: 'pauseTrajectories', params: ({ context }) => ({ trajectories: context.plan.trajectories }) },
           initial: 'epochRunning',
           on: {
-            // The open Episodes must hear of a new budget.
-            launch: { actions: ['takeLimits', runEpoch] },
+            trouble: { guard: { type: 'needs', params: 'finish' }, target: 'choosing' },
             'trajectory.arrived': {
               guard: ({ context, event }) =>
                 event.epoch === context.epoch &&
@@ -235,7 +245,7 @@ export const supervisor = setup({
             'work.failed': {
               guard: 'isCurrent',
               actions: enqueueActions(({ enqueue, event }) =>
-                enqueue.raise({ type: 'trouble', trouble: { reason: event.reason, fatal: false } }),
+                enqueue.raise({ type: 'trouble', trouble: { reason: event.reason, remedy: 'retry' } }),
               ),
             },
           },
@@ -282,9 +292,17 @@ export const supervisor = setup({
       },
     },
     paused: { on: { 'control.resume': 'working.resumed' } },
-    outage: {
+    waiting: {
       exit: assign({ outage: null }),
-      after: { backoff: 'working.resumed' },
+      initial: 'outage',
+      states: {
+        outage: { after: { backoff: '#supervisor.working.resumed' } },
+        // No Agent runs, so no Episode's clock does.
+        held: {
+          after: { renewal: '#supervisor.working.resumed' },
+          always: { guard: ({ context }) => context.spent !== null, target: '#supervisor.working.choosing' },
+        },
+      },
       on: {
         'control.pause': 'paused',
         'control.resume': 'working.resumed',
@@ -304,7 +322,7 @@ export const supervisor = setup({
           },
           {
             guard: ({ context, event }) =>
-              context.ending?.status === 'completed' && !reachedLimit(context, event.limits),
+              context.ending?.status === 'completed' && !reachedLimit({ ...context, spent: event.spent }, event.limits),
             target: 'working.choosing',
             actions: 'takeLimits',
           },

@@ -5,7 +5,7 @@ import { Assignment, EpisodeOutcome } from './episode-outcome.ts';
 import { Trouble } from './trouble.ts';
 
 export const TrajectoryEvent = z.discriminatedUnion('type', [
-  /** Comes again after every pause, and then means "go on, with this budget". */
+  /** Comes again after every pause, and then means "go on". */
   z.object({ type: z.literal('epoch.run'), epoch: z.int(), assignment: Assignment }),
   z.object({ type: z.literal('pause') }),
   z.object({ type: z.literal('episode.archived'), outcome: EpisodeOutcome }),
@@ -34,7 +34,7 @@ export const trajectory = setup({
   actions: {
     startEpisode: (_, _params: { episode: string; assignment: Assignment }) => {},
     pauseEpisode: (_, _params: { episode: string }) => {},
-    resumeEpisode: (_, _params: { episode: string; tokens: number | null }) => {},
+    resumeEpisode: (_, _params: { episode: string }) => {},
     arrive: (_, _params: { epoch: number; outcome: EpisodeOutcome }) => {},
     reportTrouble: (_, _params: { trouble: Trouble }) => {},
     adopt: assign(({ event }) =>
@@ -63,13 +63,7 @@ export const trajectory = setup({
         },
         'epoch.run': {
           guard: 'isThisEpoch',
-          actions: {
-            type: 'resumeEpisode',
-            params: ({ context, event }) => ({
-              episode: episodeId(context),
-              tokens: event.assignment.allowance.tokens,
-            }),
-          },
+          actions: { type: 'resumeEpisode', params: ({ context }) => ({ episode: episodeId(context) }) },
         },
         'episode.troubled': { actions: { type: 'reportTrouble', params: ({ event: { trouble } }) => ({ trouble }) } },
         'episode.archived': {

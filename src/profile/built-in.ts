@@ -1,6 +1,10 @@
+import { isAbsolute, join } from 'node:path';
 import { z } from 'zod';
 import { Workflow } from '../actors/workflow.ts';
-import { ADAPTERS, Agent } from '../agent/agent.ts';
+import type { Adapter } from '../agent/adapter.ts';
+import { ADAPTERS } from '../agent/adapters/index.ts';
+import { Agent } from '../agent/agent.ts';
+import { Sandbox } from '../agent/sandbox/sandbox.ts';
 import { LocalDevice } from '../device/local-device.ts';
 import { Acceptance } from '../kernel/acceptance.ts';
 import { Candidates } from '../kernel/candidates.ts';
@@ -89,9 +93,28 @@ export const BUILT_IN: Record<string, Provider> = {
   'assay.agent': defineProvider({
     provides: 'agent',
     needs: [],
-    options: z.strictObject({ sandbox: only('none'), capture: only(false), timeout_seconds: Seconds.default(28_800) }),
-    start: ({ timeout_seconds }, _services, { campaign }) =>
-      new Agent(ADAPTERS[campaign.agent.cli as keyof typeof ADAPTERS], timeout_seconds * 1_000),
+    options: z.strictObject({
+      sandbox: z.enum(['none', 'bwrap']).default('none'),
+      bwrap_executable: z.string().min(1).default('bwrap'),
+      read_only_paths: z.array(z.string().refine(isAbsolute, 'must be an absolute path')).default([]),
+      proc_mode: z.enum(['private', 'projected']).default('private'),
+      capture: z.boolean().default(false),
+      timeout_seconds: Seconds.default(28_800),
+    }),
+    start({ sandbox, capture, timeout_seconds, ...confinement }, _services, { campaign, folder, problemPath, python }) {
+      const { cli: name, model, effort, skills } = campaign.agent;
+      return new Agent({
+        name,
+        adapter: ADAPTERS[name] as Adapter,
+        model,
+        effort,
+        skills,
+        timeoutMs: timeout_seconds * 1_000,
+        sandbox: sandbox === 'bwrap' ? new Sandbox(confinement, python) : null,
+        hidden: [folder, problemPath],
+        captureFolder: capture ? join(folder, '.assay/sessions') : null,
+      });
+    },
   }),
 
   'assay.workflow': defineProvider({
@@ -99,11 +122,16 @@ export const BUILT_IN: Record<string, Provider> = {
     needs: ['agent', 'candidate', 'tool_runtime', 'light_evaluation', 'light_experiments'],
     options: z.strictObject({
       episode_timeout_seconds: Seconds.default(14_400),
+      output_limit_recovery_retries: z.int().min(0).max(10).default(2),
       numerical_validation: only(false),
       goal_episodes: only(false),
       generate_memory: only(false),
     }),
-    start: async ({ episode_timeout_seconds }, services, { bus, campaign, problem, python }) =>
+    start: async (
+      { episode_timeout_seconds, output_limit_recovery_retries: recoveries },
+      services,
+      { bus, campaign, problem, python },
+    ) =>
       new Workflow({
         bus: await bus(),
         campaign,
@@ -114,6 +142,7 @@ export const BUILT_IN: Record<string, Provider> = {
         tools: services.tool_runtime,
         referee: services.light_evaluation,
         records: services.light_experiments,
+        recoveries,
         episodeTimeoutMs: episode_timeout_seconds * 1_000,
       }),
   }),

@@ -29,6 +29,8 @@ export const Manifest = z.strictObject({
   description: z.string(),
   composition: z.string(),
   required_services: z.array(z.string()),
+  /** By id, the options that a user's patch may not leave to their defaults. */
+  must_state: z.record(z.string(), z.array(z.string())).default({}),
 });
 
 export const Composition = PatchFile.extend({ bundles: z.array(z.string()) });

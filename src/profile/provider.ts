@@ -28,6 +28,8 @@ export type Services = {
 export type Launch = {
   campaign: Campaign;
   problem: Problem;
+  /** Where the problem was read from. */
+  problemPath: string;
   folder: string;
   python: string;
   /** Opens the store on first use, so that a problem can be checked before anything is created. */

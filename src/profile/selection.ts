@@ -2,6 +2,7 @@
 import { readdir } from 'node:fs/promises';
 import { dirname, isAbsolute, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import type { z } from 'zod';
 import type { Campaign } from '../kernel/campaign.ts';
 import { InputError, messageOf } from '../system/errors.ts';
 import { readJsonFile, validate } from '../system/files.ts';
@@ -27,7 +28,10 @@ export async function select(profile: string, patchFiles: string[]): Promise<Sel
   }
   for (const patch of composition.patches) await apply(patch, compositionPath, entries);
   for (const path of patchFiles) {
-    for (const patch of (await readJsonFile(path, 'the patch', PatchFile)).patches) await apply(patch, path, entries);
+    for (const patch of (await readJsonFile(path, 'the patch', PatchFile)).patches) {
+      requireStated(patch, path, manifest);
+      await apply(patch, path, entries);
+    }
   }
   return { profile, entries: await inStartOrder(entries, manifest.required_services, profile) };
 }
@@ -47,11 +51,21 @@ export async function loadProvider(name: string): Promise<Provider> {
   return module.default;
 }
 
-async function readManifest(profile: string): Promise<{ composition: string; required_services: string[] }> {
+async function readManifest(profile: string): Promise<z.infer<typeof Manifest>> {
   const known = (await readdir(packagePath('profiles'))).flatMap((file) => /^(.+)\.json$/.exec(file)?.[1] ?? []);
   if (!known.includes(profile))
     throw new InputError(`there is no profile "${profile}"; this version has: ${known.join(', ')}`);
   return readJsonFile(packagePath('profiles', `${profile}.json`), 'the profile', Manifest);
+}
+
+/** A patch replaces a whole configuration, so one that only meant to change a time limit would drop the sandbox. */
+function requireStated({ id, config, insert }: Patch, path: string, { must_state }: z.infer<typeof Manifest>): void {
+  const given = config ?? insert?.config;
+  const missing = given && Object.hasOwn(must_state, id) && must_state[id]?.find((option) => !(option in given));
+  if (missing)
+    throw new InputError(
+      `the patch ${path}, at "${id}": it replaces all options, so in this profile it must state "${missing}"`,
+    );
 }
 
 async function apply({ id, config, insert }: Patch, path: string, entries: Map<string, Entry>): Promise<void> {

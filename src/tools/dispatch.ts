@@ -11,7 +11,7 @@ import { check, disassemble, env, profile } from './operations/inspection.ts';
 import { episodeReport } from './operations/report.ts';
 import { type Answer, COMMAND, refuse } from './protocol.ts';
 
-const OPERATIONS = new Map<string, Operation>([
+export const OPERATIONS = new Map<string, Operation>([
   ['run', run],
   ['tune', tune],
   ['profile', profile],

@@ -11,6 +11,7 @@ export type Jobs = {
   stateOf(job: string): Promise<'unknown' | 'open' | 'over'>;
   /** Starts a job under the id that its record will have, and waits for it. */
   runJob(job: string, order: Order): Promise<Envelope>;
+  untilOver(job: string): Promise<unknown>;
 };
 
 /**
@@ -18,40 +19,39 @@ export type Jobs = {
  * been tried, and there is no claim that a crash could leave behind.
  */
 export class Measurer {
-  /** A job can be seen only once it is stored, which is too late for two calls made together. */
-  readonly #inHand = new Set<string>();
+  /** A job can be seen only once it is stored, which is too late for two calls that a Session makes together. */
+  readonly #inHand = new WeakMap<Jobs['runJob'], Map<string, Promise<Envelope>>>();
 
   constructor(
     private readonly records: Records,
     private readonly identify: (task: Task) => Promise<string>,
   ) {}
 
+  /** A call that repeats one in flight gets the same result. */
   async measure(order: Order, jobs: Jobs): Promise<Envelope> {
-    if (order.operation === 'dev') return jobs.runJob(newRecordId(), order);
     const { label: _label, ...task } = order;
     const identity = await this.identify(task);
-    if (this.#inHand.has(identity)) throw stillRunning();
-    this.#inHand.add(identity);
-    try {
-      return await jobs.runJob(await this.#nextTry(identity, jobs), order);
-    } finally {
-      this.#inHand.delete(identity);
-    }
+    const inHand = this.#inHand.get(jobs.runJob) ?? new Map<string, Promise<Envelope>>();
+    this.#inHand.set(jobs.runJob, inHand);
+    const measuring = inHand.get(identity) ?? this.#run(order, identity, jobs).finally(() => inHand.delete(identity));
+    inHand.set(identity, measuring);
+    return measuring;
   }
 
-  async #nextTry(identity: string, jobs: Jobs): Promise<string> {
+  async #run(order: Order, identity: string, jobs: Jobs): Promise<Envelope> {
+    if (order.operation === 'dev') return jobs.runJob(newRecordId(), order);
     for (let attempt = 0; ; attempt++) {
       const id = derivedRecordId(identity, attempt);
       // In this order, since a job stores its record before it ends.
       const state = await jobs.stateOf(id);
-      if (state === 'unknown') return id;
+      if (state === 'unknown') return jobs.runJob(id, order);
+      if (state === 'open') await jobs.untilOver(id);
       const record = await this.records.find(id);
-      if (record && isLastWord(record.envelope)) {
-        // Its job may have been killed between storing it and listing it.
-        await this.records.index(record);
-        throw duplicateOf(id);
-      }
-      if (state === 'open') throw stillRunning();
+      if (!record || !isLastWord(record.envelope)) continue;
+      // Its job may have been killed between storing it and listing it.
+      await this.records.index(record);
+      if (state === 'open') return record.envelope;
+      throw duplicateOf(id);
     }
   }
 }
@@ -69,8 +69,4 @@ function duplicateOf(id: string): Refusal {
     [],
     { command: `${COMMAND} --kind record-read --record-id ${id}`, fields: { previous_gateway_record_id: id } },
   );
-}
-
-function stillRunning(): Refusal {
-  return new Refusal('gateway_task_running', 'exactly this is being measured', 'Wait for the call that asked first.');
 }

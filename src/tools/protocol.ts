@@ -2,7 +2,12 @@
 export const URL_VARIABLE = 'ASSAY_RUNTIME_URL';
 export const TOKEN_VARIABLE = 'ASSAY_RUNTIME_TOKEN';
 export const ROUTE = '/v1/gateway/execute';
+export const LIST_ROUTE = '/v1/tools';
+export const MCP_SERVER = 'assay';
 export const COMMAND = 'python3 tools/sandbox.py';
+
+/** From the command line, or over MCP. */
+export type Request = { argv: string[] } | { tool: string; input: Record<string, unknown> };
 
 /** What the client prints, and its exit status. */
 export type Reply = { exit_code: number; stdout: string; stderr: string };

@@ -1,7 +1,8 @@
 // The built-in Agent. It needs no model, and has only what any Agent has: a draft and the Tool Runtime.
 import { spawnSync } from 'node:child_process';
 import { appendFileSync, copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
-import type { AgentEvent } from '../adapter.ts';
+import type { AgentEvent } from '../../adapter.ts';
+import type { AgentOutcome } from '../../outcome.ts';
 
 const COMPILE = `
 
@@ -23,7 +24,7 @@ type History = {
   is_incumbent: boolean;
   records: { gateway_record_id: string; operation: string; baseline_kernel_id: string | null }[];
 };
-type Refused = { error?: { code: string; message: string }; previous_gateway_record_id?: string };
+type Refused = { previous_gateway_record_id?: string };
 type Report = { status: string; summary: string; gateway_record_ids?: string[]; blocker?: string };
 
 class Unavailable extends Error {}
@@ -43,9 +44,8 @@ function call<Reply>(kind: string, ...flags: string[]): Reply {
   });
   if (status === 75) throw new Unavailable(stdout || stderr);
   if (stdout) return JSON.parse(stdout);
-  const { error, previous_gateway_record_id: earlier }: Refused = status === 2 ? JSON.parse(stderr) : {};
+  const { previous_gateway_record_id: earlier }: Refused = status === 2 ? JSON.parse(stderr) : {};
   if (earlier) return call('record-read', '--record-id', earlier);
-  if (error?.code === 'gateway_task_running') throw new Unavailable(error.message);
   throw new Error(`${kind} failed: ${stderr}`);
 }
 
@@ -79,7 +79,7 @@ function work(): Report {
   return { status: 'candidate_ready', summary, gateway_record_ids: [run.gateway_record_id] };
 }
 
-function say(event: AgentEvent): void {
+function say(event: AgentEvent | AgentOutcome): void {
   writeFileSync(process.stdout.fd, `${JSON.stringify(event)}\n`);
 }
 
@@ -87,8 +87,8 @@ say({ type: 'started', conversation: null });
 try {
   writeFileSync('scratch/report.json', JSON.stringify(work()));
   call('episode-report', '--request-file', 'scratch/report.json');
-  say({ type: 'outcome', outcome: { ending: 'finished', detail: '' } });
+  say({ ending: 'finished', detail: '' });
 } catch (error) {
   if (!(error instanceof Unavailable)) throw error;
-  say({ type: 'outcome', outcome: { ending: 'unavailable', detail: error.message } });
+  say({ ending: 'unreachable', detail: error.message });
 }
