@@ -134,7 +134,7 @@ export class Agent {
     const { sandbox, hidden } = this.options;
     const { folder, home, skills } = setting;
     const environment = { ...allowedEnvironment(NETWORK_SETTINGS), ...variables, ...launch.environment };
-    if (!sandbox) return { command: launch.command, environment, attach: () => {}, close: async () => {} };
+    if (!sandbox) return { command: launch.command, environment, close: async () => {} };
     const readOnly = [
       ...[...launch.readable, ...skills, packagePath('dist')],
       ...Object.keys(reserved).map((path) => join(folder, path)),

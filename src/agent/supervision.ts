@@ -36,7 +36,6 @@ export async function supervise(job: Job, listener: Listener, { signal, activity
   const options = { cwd: place.folder, env: program.environment, input: prompt, buffer: false } as const;
   const { subprocess, tree, killTree } = await spawnIndelibly(program.command, options);
   const exit = once(subprocess, 'exit').catch(() => {});
-  if (subprocess.pid) program.attach(subprocess.pid);
   activity.begin(tree);
   subprocess.stdout.on('data', listener.onStdout);
   subprocess.stderr.on('data', listener.onStderr);

@@ -24,8 +24,6 @@ export type SandboxOptions = {
 export type Confined = {
   command: string[];
   environment: Record<string, string>;
-  /** Called just after the spawn, with the id of the process that `command` became. */
-  attach(pid: number): void;
   close(): Promise<void>;
 };
 
@@ -106,7 +104,6 @@ export class Sandbox {
         ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', folder, '--', ...command],
       ],
       environment: this.environmentInside(environment, home),
-      attach: () => {},
       close: () => proc.close().then(() => rm(scratch, { recursive: true, force: true })),
     };
   }
