@@ -9,7 +9,10 @@ import { Sandbox } from '../../src/agent/sandbox/sandbox.ts';
 import { InputError } from '../../src/system/errors.ts';
 import { spawnGuarded } from '../../src/system/guardian.ts';
 import { packagePath } from '../../src/system/paths.ts';
+import { runAgent } from '../support/agents.ts';
+import { claude } from '../support/clis/claude.ts';
 import { tempFolder, writeFiles } from '../support/folders.ts';
+import { scriptModel } from '../support/model-server.ts';
 import { processesUsing } from '../support/processes.ts';
 import { bubblewrap, python } from '../support/programs.ts';
 import { Sandbox as Machine } from '../support/sandbox.ts';
@@ -260,6 +263,26 @@ describe.skipIf(!canConfine)('with a projected /proc (skipped where Bubblewrap d
       'env -i "$1" -p process.execPath; chmod +x run; ./run; "$2" -c "import sys, numpy; print(sys.executable)"';
     expect(await sh(script, { sandbox, enclosure, args: [process.execPath, python] })).toBe(
       [process.execPath, process.execPath, python].join('\n'),
+    );
+  });
+
+  test('Claude Code writes, reads, edits and searches files, runs commands and waits for a tool', async () => {
+    const machine = new Machine();
+    const file_path = join(machine.root, 'work/draft/new/note.txt');
+    const model = await scriptModel(claude, machine, [
+      { tool: 'Write', input: { file_path, content: 'first\n' } },
+      { tool: 'Read', input: { file_path } },
+      { tool: 'Edit', input: { file_path, old_string: 'first', new_string: 'second' } },
+      { bash: 'cat new/note.txt; ls /proc/self' },
+      { tool: 'Glob', input: { pattern: '**/*.txt' } },
+      { tool: 'Grep', input: { pattern: 'second' } },
+      { bash: 'python3 tools/sandbox.py resumed' },
+    ]);
+    await runAgent(claude, machine, { sandbox, holdMs: 100 });
+    expect(model.seen.slice(1).map(({ result }) => result)).toEqual(
+      [/created/, /1\tfirst/, /updated/, /^second\nexe/, /^new\/note.txt/, /\nnew\/note.txt/, /echoed.*resumed/].map(
+        (pattern) => expect.stringMatching(pattern),
+      ),
     );
   });
 

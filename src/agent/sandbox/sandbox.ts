@@ -35,7 +35,7 @@ const ISOLATION = [
 const REMEDIES: [RegExp, string][] = [
   [
     /mount proc/i,
-    'This container forbids a fresh procfs. Set "proc_mode": "projected" for the agent in a --patch file.',
+    'This container forbids a fresh procfs. Give the agent "sandbox": "bwrap" and "proc_mode": "projected" in a --patch file.',
   ],
   [
     /namespace|uid map|make \/ slave|pivot_root/i,
