@@ -37,6 +37,7 @@ export class Listener {
   ) {
     this.#meter = new Meter(listening.prices);
     this.#stdout = new JsonLines((line) => this.#hear(() => launch.read(line)), this.#noteGap);
+    launch.listen?.((events) => this.#hear(() => events));
   }
 
   readonly onStdout = (bytes: Buffer): void => this.#stdout.push(bytes);
