@@ -70,8 +70,9 @@ export type Launch = {
   read(line: unknown): AgentEvent[];
   /** For each JSON line that is added to a transcript. */
   readTranscript?(line: unknown, path: string): AgentEvent[];
-  /** For events that come by another way, until `conclude`. */
+  /** For events that come by another way, until `close`. */
   listen?(hear: (events: AgentEvent[]) => void): void;
+  close?(): void;
   /** Called last, also if it was killed. Returns null if it gave no account of how it ended. */
   conclude(exit: Exit): AgentOutcome | null;
 };

@@ -97,7 +97,6 @@ export class Agent {
     const prompt = await invocation.prompt();
     const setting = { ...place, model, effort, skills, conversation, abilities: grant.abilities, gate: HOOK, mcp };
     const launch = await adapter.launch(setting);
-    await home.impose(launch.files ?? {});
     const site = { folder: folder.path, launchers };
     const gate = await openGate({ adapter, grant, mcpServer: mcp?.name ?? null, site });
     oversight.activity.ended.addEventListener('abort', gate.close);
@@ -105,6 +104,7 @@ export class Agent {
 
     let program: Confined | null = null;
     try {
+      await home.impose(launch.files ?? {});
       program = await this.#program(launch, setting, { ...invocation.environment, ...gate.environment }, reserved);
       oversight.signal.throwIfAborted();
       const listener = new Listener(
@@ -121,6 +121,7 @@ export class Agent {
       return await supervise(job, listener, oversight);
     } finally {
       gate.close();
+      launch.close?.();
       await program?.close();
     }
   }
