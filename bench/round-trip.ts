@@ -21,7 +21,7 @@ export async function roundTrip(): Promise<Figure[]> {
 
   const campaign = ['--op-dir', packagePath('examples/rms_norm'), '--agent-cli', 'tuner', '--max-iters', '1'];
   await runGuarded(process.execPath, [
-    packagePath('bin/assay'),
+    ...['--import', import.meta.resolve('tsx'), packagePath('bin/assay')],
     'optimize',
     ...campaign,
     '--patch',

@@ -1,20 +1,11 @@
+// The real Agent runner, with the timing script as its program.
 import { fileURLToPath } from 'node:url';
-import { execa } from 'execa';
+import { modelFree } from '../../src/agent/adapters/tuner/adapter.ts';
+import { Agent } from '../../src/agent/agent.ts';
 
 const script = fileURLToPath(new URL('time_tools.py', import.meta.url));
 
 export default {
-  start: ({ results }) => ({
-    timeoutMs: 600_000,
-    async run({ folder, environment }, _signal, hear) {
-      hear({ type: 'started', conversation: null });
-      const { failed, stderr } = await execa('python3', [script, results], {
-        cwd: folder,
-        env: environment,
-        extendEnv: false,
-        reject: false,
-      });
-      return { ending: failed ? 'refused' : 'finished', detail: stderr };
-    },
-  }),
+  start: ({ results }) =>
+    new Agent({ adapter: modelFree(['python3', script, results]), skills: [], timeoutMs: 600_000, sandbox: null }),
 };

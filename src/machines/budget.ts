@@ -1,5 +1,5 @@
 // What a run may spend on models. Every Session asks here before it starts and reports here as it goes, whatever it is for.
-import { assign, setup } from 'xstate';
+import { assign, cancel, enqueueActions, setup } from 'xstate';
 import { z } from 'zod';
 import { NOTHING_SPENT, Spending, sumOf } from '../agent/spending.ts';
 import type { Address } from '../bus/address.ts';
@@ -45,10 +45,12 @@ export function accountOf({ settled, open, limit }: BudgetContext): Account {
   return { ...sumOf([settled, ...Object.values(open)]), limit, sessions: Object.keys(open) };
 }
 
-const announce = (sessionsOf: (context: BudgetContext, event: z.infer<typeof BudgetEvent>) => string[]) =>
+type Event = z.infer<typeof BudgetEvent> | { type: 'deadline' };
+
+const announce = (sessionsOf: (context: BudgetContext, event: Event) => string[]) =>
   ({
     type: 'announce',
-    params: ({ context, event }: { context: BudgetContext; event: z.infer<typeof BudgetEvent> }) => ({
+    params: ({ context, event }: { context: BudgetContext; event: Event }) => ({
       owner: context.owner,
       sessions: sessionsOf(context, event),
       limit: context.limit ?? '',
@@ -56,7 +58,7 @@ const announce = (sessionsOf: (context: BudgetContext, event: z.infer<typeof Bud
   }) as const;
 
 export const budget = setup({
-  types: {} as { input: BudgetInput; context: BudgetContext; events: z.infer<typeof BudgetEvent> },
+  types: {} as { input: BudgetInput; context: BudgetContext; events: Event },
   actions: {
     admit: (_, _params: { session: string; pricing: Pricing }) => {},
     announce: (_, _params: { owner: Address; sessions: string[]; limit: string }) => {},
@@ -66,7 +68,6 @@ export const budget = setup({
     isOutOfTokens: ({ context }) => accountOf(context).tokens >= (context.limits.tokens ?? Infinity),
     isLate: ({ context }) => context.limits.deadlineMs === 0,
   },
-  delays: { deadline: ({ context }) => context.limits.deadlineMs ?? Number.MAX_SAFE_INTEGER },
 }).createMachine({
   id: 'budget',
   context: ({ input }) => ({ ...input, settled: NOTHING_SPENT, open: {}, limit: null }),
@@ -90,7 +91,11 @@ export const budget = setup({
   },
   states: {
     running: {
-      after: { deadline: { target: 'spent', actions: assign({ limit: '--deadline' }) } },
+      entry: enqueueActions(({ context: { limits }, enqueue }) => {
+        if (limits.deadlineMs) enqueue.raise({ type: 'deadline' }, { id: 'deadline', delay: limits.deadlineMs });
+      }),
+      exit: cancel('deadline'),
+      on: { deadline: { target: 'spent', actions: assign({ limit: '--deadline' }) } },
       always: [
         { guard: 'isLate', target: 'spent', actions: assign({ limit: '--deadline' }) },
         {

@@ -131,6 +131,8 @@ export const supervisor = setup({
             target: 'finished',
             actions: assign({ ending: ({ event }) => ({ status: 'refused', reason: event.trouble.reason }) }),
           },
+          // Outside an Epoch there is no Agent left to stop.
+          { guard: { type: 'needs', params: 'finish' } },
           { guard: { type: 'needs', params: 'pause' }, target: 'waiting.held', actions: 'noteOutage' },
           { target: 'waiting.outage', actions: 'noteOutage' },
         ],

@@ -45,7 +45,8 @@ export class Folder {
   /** Replaces a file. Throws if a folder is there, or if a link or a file stands where a folder should. */
   write(path: string, contents: string | Uint8Array): Promise<void> {
     return this.#creating(path, false, (file) => file.writeFile(contents)).catch((error: unknown) => {
-      throw codeOf(error) ? new InputError(`${path} cannot be written (${codeOf(error)})`) : error;
+      const cause = codeOf(error) === 'ENOTDIR' ? 'a folder on the way is a link or a file' : codeOf(error);
+      throw cause ? new InputError(`${path} cannot be written (${cause})`) : error;
     });
   }
 

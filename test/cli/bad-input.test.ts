@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { patch } from '../support/moves.ts';
 import { kernel } from '../support/problems.ts';
 import { Sandbox, TUNER } from '../support/sandbox.ts';
 
@@ -12,7 +13,7 @@ test.each([
   [[...TUNER, '--max-iters', 'ten'], {}, /--max-iters.*whole number/],
   [[...TUNER, '--min-improvement-pct', '100'], {}, /--min-improvement-pct.*below 100/],
   [[...TUNER, '--threads', '9999'], {}, /--threads 9999 is more than/],
-  [[...TUNER, '--agent-cli', 'other'], {}, /choices are claude, tuner/],
+  [[...TUNER, '--agent-cli', 'other'], {}, /choices are claude, codex, pi, qodercli, tuner/],
   [[...TUNER, '--agent-cli', 'claude'], {}, /claude is not on the PATH.*npm install/],
   [[...TUNER, '--python', '/bin/true'], {}, /--python \/bin\/true cannot be used/],
   [[...TUNER, '--platform', '../up'], {}, /--platform/],
@@ -37,6 +38,13 @@ test.each([
   [TUNER, { 'start.py': 'A = 1  # tune: big' }, /line 1 of the kernel cannot be tuned/],
   [TUNER, { 'start.py': 'x'.repeat(2 ** 24 + 1) }, /larger than the limit of 16 MiB/],
   [TUNER, { 'kernel_opt_double_cpu/kernel.py': 'mine' }, /is not empty/],
+  [[...TUNER, '--budget-usd', '$5'], {}, /--budget-usd.*number above 0/],
+  [[...TUNER, '--budget-usd', '5', '--model', 'home-made'], {}, /price of the model "home-made" is not known/],
+  [[...TUNER, '--price', 'm=3'], {}, /--price.*like my-model=3,15/],
+  [[...TUNER, '--deadline', '8'], {}, /--deadline.*duration such as/],
+  [[...TUNER, '--deadline', '2030-13-01T08:00'], {}, /--deadline.*duration such as/],
+  [[...TUNER, '--skill', 'home'], {}, /home\/SKILL.md does not exist/],
+  [[...TUNER, '--patch', 'p.json'], patch('agent', { sandbox: 'bwrap', bwrap_executable: 'absent' }, 'p.json'), /absent was not found/],
   [[...TUNER, '--profile', 'heavy'], {}, /no profile "heavy"/],
   [[...TUNER, '--patch', 'p.json'], {}, /the patch p.json does not exist/],
   [

@@ -8,6 +8,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { ProgressDisplay } from '../../src/cli/display.ts';
 import { packagePath } from '../../src/system/paths.ts';
 import { brokenSequences } from '../support/cluster.ts';
+import { spending } from '../support/findings.ts';
 import { python } from '../support/programs.ts';
 import { Sandbox, TUNER } from '../support/sandbox.ts';
 
@@ -96,18 +97,17 @@ test('the live line times each Session by itself, and counts its tokens as they 
   onTestFinished(() => void vi.useRealTimers().unstubAllEnvs());
   let drawn = '';
   const display = new ProgressDisplay({ isTTY: true, columns: 200, write: (text) => (drawn += text) });
-  const lineAfter = (kind: string, event: string, state: string, tokens: number) => {
-    display.show({ kind, event, state, at: Date.now(), data: { tokens } });
+  const lineAfter = (kind: string, event: string, state: string, data = {}) => {
+    display.show({ kind, event, state, at: Date.now(), data });
     vi.advanceTimersByTime(9_750);
     drawn = '';
     vi.advanceTimersByTime(250);
     return drawn;
   };
-  lineAfter('session', 'agent.started', 'active', 0);
-  expect(lineAfter('session', 'agent.progressed', 'active', 70)).toContain('working (20 s) · 70 tokens');
-  lineAfter('episode', 'session.ended', 'drafting', 75);
-  lineAfter('session', 'agent.started', 'active', 0);
-  expect(lineAfter('session', 'agent.progressed', 'active', 5)).toContain('working (20 s) · 80 tokens');
+  lineAfter('session', 'agent.started', 'active');
+  expect(lineAfter('budget', 'session.spent', 'admitting', spending(700))).toContain('(20 s) · 700 tokens · $0.70');
+  expect(lineAfter('session', 'agent.progressed', 'active')).toContain('working (30 s)');
+  expect(lineAfter('session', 'agent.started', 'active')).toContain('working (10 s) · 700 tokens');
   display.close();
 });
 

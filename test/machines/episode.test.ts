@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { episodeActor } from '../../src/actors/episode.ts';
 import { fullEvaluation } from '../../src/kernel/task.ts';
+import { Ending } from '../../src/machines/session.ts';
 import { Chart, untakenTransitions } from '../support/chart.ts';
 import {
   assignment,
@@ -9,6 +10,7 @@ import {
   kernelId,
   problemBroken,
   RECORD,
+  spending,
   undecided,
   wrong,
 } from '../support/findings.ts';
@@ -24,7 +26,7 @@ const ended = (session: number, ending = 'finished', usage = {}) => ({
   session,
   ending,
   detail: 'last words',
-  usage: { tokens: 10, activeMs: 1, ...usage },
+  usage: { ...spending(10), activeMs: 1, ...usage },
 });
 
 function exploring(allowance = {}) {
@@ -67,11 +69,11 @@ test("an Agent's own comparison is never taken for the verification", () => {
 });
 
 test.each([
-  [deviceDown, false],
-  [problemBroken, true],
-])('a comparison with no verdict is neither a win nor a loss: %j', (finding, fatal) => {
+  [deviceDown, 'retry'],
+  [problemBroken, 'stop'],
+])('a comparison with no verdict is neither a win nor a loss: %j', (finding, remedy) => {
   const episode = verdict(verifying(), finding);
-  expect([episode.state, episode.commands]).toMatchObject(['paused', [{ trouble: { fatal } }]]);
+  expect([episode.state, episode.commands]).toMatchObject(['paused', [{ trouble: { remedy } }]]);
   expect(verdict(episode.send({ type: 'resume' }), faster()).data.outcome).toMatchObject({ result: 'promoted' });
 });
 
@@ -97,7 +99,42 @@ test('an Agent that stays after its report is revoked, and the report still coun
   const episode = exploring().send(sealed()).wait(60_000);
   expect(episode.commands).toEqual([{ do: 'send', to: 'session 1-1-1', type: 'revoke' }]);
   expect(episode.send(ended(1, 'revoked')).state).toBe('verifying');
-  expect(exploring().send(sealed()).send(ended(1, 'unavailable')).state).toBe('verifying');
+});
+
+test.each(Ending.options.filter((ending) => ending !== 'violation'))('a report outlives the ending %s', (ending) => {
+  expect(exploring().send(sealed()).send(ended(1, ending)).state).toBe('verifying');
+});
+
+test('a Session that the watchdog ended publishes nothing, and the next is told why', () => {
+  const episode = exploring().send(sealed()).send(ended(1, 'violation'));
+  expect(episode.data.sealed).toBeNull();
+  expect(episode.commands.at(-1).request).toMatchObject({
+    purpose: 'violation',
+    lastWords: 'the watchdog ended it: last words',
+  });
+  expect(episode.send(ended(2, 'violation')).data.outcome).toMatchObject({ result: 'unreported' });
+});
+
+test('the output limit starts a new conversation, on an allowance of its own, with receipts of the latest jobs', () => {
+  const request = (job: string) => ({ type: 'job.requested', session: 1, job, task: fullEvaluation(kernelId('b')) });
+  const episode = exploring().send(request(RECORD)).send({ type: 'job.done', job: RECORD, finding: wrong });
+  episode.send(request(RECORD.replaceAll('0', '1'))).send(ended(1, 'output_limit', { activeMs: 7000 }));
+  expect(episode.commands.at(-1)).toMatchObject({
+    budgetMs: 3000,
+    request: {
+      purpose: 'recover',
+      conversation: null,
+      receipts: [{ job: RECORD, outcome: 'failed' }, { outcome: 'unknown' }],
+    },
+  });
+  expect(episode.send(started(2)).state).toBe('recoveringOutput');
+  expect(episode.send(ended(2)).send(started(3)).state).toBe('repairingReport');
+  expect(episode.send(ended(3, 'output_limit')).send(ended(4, 'output_limit')).data.outcome).toMatchObject({
+    result: 'unreported',
+    reason: 'max_output_tokens: last words',
+    tokens: 40,
+  });
+  expect(exploring({ recoveries: 0 }).send(ended(1, 'output_limit')).state).toBe('archived');
 });
 
 test('an Agent that files no report is asked again in the same conversation, a limited number of times', () => {
@@ -115,29 +152,25 @@ test('after a crash the conversation starts anew', () => {
   expect(exploring().send(ended(1, 'crashed')).commands.at(-1)).toMatchObject({ request: { conversation: null } });
 });
 
-test('a lost Session costs no repair, but no Session starts once time or tokens are spent', () => {
+test('a lost Session costs no repair, but no Session starts once the time is spent', () => {
   const episode = exploring({ repairs: 0 }).send(ended(1, 'lost'));
   expect(episode.commands.at(-1)).toMatchObject({ request: { purpose: 'continue', conversation: 'talk' } });
   expect(exploring().send(ended(1, 'timed_out', { activeMs: 10_000 })).state).toBe('archived');
-  expect(exploring({ tokens: 10 }).send(ended(1, 'lost')).state).toBe('archived');
-});
-
-test('a new budget holds within the open Episode, whether raised or lowered', () => {
-  const budget = (tokens: number | null) => ({ type: 'budget', tokens });
-  expect(exploring({ tokens: 10 }).send(budget(null)).send(ended(1, 'lost')).state).toBe('drafting');
-  expect(exploring().send(budget(10)).send(ended(1, 'lost')).state).toBe('archived');
-  expect(exploring().send(ended(1, 'lost')).send(budget(10)).commands).toMatchObject([
-    { to: 'session 1-1-2', type: 'revoke' },
-    { type: 'episode.archived' },
-  ]);
 });
 
 test.each([
-  ['unavailable', false],
-  ['refused', true],
-])('an Agent that is %s does not use up the Episode', (ending, fatal) => {
+  ['rate_limit', 'retry'],
+  ['overload', 'retry'],
+  ['unreachable', 'retry'],
+  ['failed', 'retry'],
+  ['quota', 'pause'],
+  ['login', 'pause'],
+  ['over_budget', 'finish'],
+  ['authentication', 'stop'],
+  ['unusable', 'stop'],
+])('the ending %s does not use up the Episode', (ending, remedy) => {
   const episode = exploring({ repairs: 0 }).send(ended(1, ending));
-  expect(episode.commands.at(-1)).toMatchObject({ type: 'episode.troubled', trouble: { fatal } });
+  expect(episode.commands.at(-1)).toMatchObject({ type: 'episode.troubled', trouble: { remedy } });
   expect(episode.send({ type: 'resume' }).state).toBe('drafting');
 });
 

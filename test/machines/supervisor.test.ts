@@ -15,11 +15,11 @@ import {
 } from '../support/findings.ts';
 
 const [REFERENCE, START] = [kernelId('a'), kernelId('b')];
-const LIMITS = { maxEpisodes: 2, maxStall: 0, tokenBudget: 0, targetUtilPct: 90 };
+const LIMITS = { maxEpisodes: 2, maxStall: 0, targetUtilPct: 90 };
 
 class Campaign extends Chart {
   constructor(plan = {}, limits = {}) {
-    const allowance = { repairs: 2, activeMs: 1, invocationMs: 1 };
+    const allowance = { repairs: 2, recoveries: 2, activeMs: 1, invocationMs: 1 };
     super(supervisorActor, 'main', {
       plan: { run: 'run', reference: REFERENCE, startingKernel: null, trajectories: 1, allowance, ...plan },
       limits: { ...LIMITS, ...limits },
@@ -38,12 +38,12 @@ class Campaign extends Chart {
     return this.send({ type, attempt: this.latest.attempt, result: null, reason: 'disk full' });
   }
 
-  arrives(promoted: object | null = null, { trajectory = 1, tokens = 0 } = {}) {
+  arrives(promoted: object | null = null, { trajectory = 1 } = {}) {
     const { epoch } = this.data;
     return this.send({
       type: 'trajectory.arrived',
       epoch,
-      outcome: outcome(`${trajectory}-${epoch}`, promoted, tokens),
+      outcome: outcome(`${trajectory}-${epoch}`, promoted),
     });
   }
 
@@ -51,8 +51,16 @@ class Campaign extends Chart {
     return this.send({ type: `control.${command}`, sender: 'ops' });
   }
 
-  launch(limits = {}) {
-    return this.send({ type: 'launch', limits: { ...LIMITS, ...limits } });
+  launch(limits = {}, spent = null) {
+    return this.send({ type: 'launch', limits: { ...LIMITS, ...limits }, spent });
+  }
+
+  troubled(remedy: string, retryAfterMs?: number) {
+    return this.send({ type: 'trouble', trouble: { reason: 'no model', remedy, retryAfterMs } });
+  }
+
+  spends() {
+    return this.send({ type: 'budget.spent', limit: '--deadline' });
   }
 }
 
@@ -115,7 +123,7 @@ test.each([
   });
 });
 
-test('--max-stall counts Episodes in a row, and --token-budget all that were spent', () => {
+test('--max-stall counts Episodes in a row', () => {
   const stalling = searching({}, { maxEpisodes: 9, maxStall: 2 })
     .arrives()
     .arrives(version(2, 'c'))
@@ -123,15 +131,32 @@ test('--max-stall counts Episodes in a row, and --token-budget all that were spe
     .arrives();
   expect(stalling.state).toBe('epochRunning');
   expect(stalling.arrives().finds(faster()).data.ending).toMatchObject({ reason: 'reached --max-stall 2' });
-
-  const spending = searching({}, { maxEpisodes: 9, tokenBudget: 100 }).arrives(null, { tokens: 60 });
-  expect(spending.latest).toMatchObject({ assignment: { allowance: { tokens: 40 } } });
-  expect(spending.arrives(null, { tokens: 40 }).data.ending).toMatchObject({ reason: 'reached --token-budget 100' });
 });
 
-test('a budget changed on resume is passed to the open Episodes', () => {
-  const campaign = searching({}, { tokenBudget: 100 }).arrives(null, { tokens: 60 }).launch({ tokenBudget: 500 });
-  expect(campaign.latest).toMatchObject({ type: 'epoch.run', epoch: 2, assignment: { allowance: { tokens: 440 } } });
+test('a spent budget lets the open Episode end by itself, and starts no other', () => {
+  const campaign = searching().spends();
+  expect(campaign.arrives(version(1, 'c')).publication().troubled('finish').state).toBe('confirming');
+  expect(searching().spends().arrives().data).toMatchObject({ episodes: 1, ending: { reason: 'reached --deadline' } });
+});
+
+test('an Episode that the budget stopped goes on once the budget is raised, and not before', () => {
+  const campaign = searching().spends().troubled('finish');
+  expect(campaign.data).toMatchObject({ episodes: 0, isEpochOpen: true, ending: { status: 'completed' } });
+  expect(campaign.launch({ maxEpisodes: 9 }, '--deadline').state).toBe('finished');
+  expect(campaign.launch().latest).toMatchObject({ type: 'epoch.run', epoch: 1 });
+  // News of the old limit that was still in the mail.
+  expect(campaign.troubled('finish').latest).toMatchObject({ type: 'epoch.run', epoch: 1 });
+});
+
+test('a quota or login holds the campaign until it is renewed, an operator says so, or the deadline comes', () => {
+  const held = (retryAfterMs?: number) => searching().troubled('pause', retryAfterMs);
+  expect([held().state, held().data.outage]).toEqual(['held', 'no model']);
+  expect([held().wait(899_999).state, held().wait(900_000).state]).toEqual(['held', 'epochRunning']);
+  expect([held(5e6).wait(5e6 - 1).state, held(5e6).wait(5e6).state]).toEqual(['held', 'epochRunning']);
+  expect(held(0).wait(4999).state).toBe('held');
+  expect(held().control('resume').latest).toMatchObject({ type: 'epoch.run', epoch: 1 });
+  expect(held().spends().data).toMatchObject({ episodes: 0, outage: null, ending: { reason: 'reached --deadline' } });
+  expect(searching().troubled('retry', 90_000).wait(89_999).state).toBe('outage');
 });
 
 test('--target-util stops a campaign after a promotion that reaches it, until it is raised or turned off', () => {

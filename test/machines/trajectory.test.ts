@@ -20,18 +20,13 @@ test('it runs an Episode, waits at the barrier, and adopts the winner', () => {
 test('being told of the same Epoch again never starts a second Episode', () => {
   const trajectory = running();
   expect(trajectory.send({ type: 'pause' }).commands).toEqual([{ do: 'send', to: 'episode 1-1', type: 'pause' }]);
-  expect(
-    trajectory.send(run(1, { ...assignment, allowance: { ...assignment.allowance, tokens: 7 } })).commands,
-  ).toEqual([
-    { do: 'send', to: 'episode 1-1', type: 'budget', tokens: 7 },
-    { do: 'send', to: 'episode 1-1', type: 'resume' },
-  ]);
+  expect(trajectory.send(run(1)).commands).toEqual([{ do: 'send', to: 'episode 1-1', type: 'resume' }]);
   trajectory.send({ type: 'episode.archived', outcome: outcome('1-1') });
   expect(trajectory.send(run(1)).commands).toMatchObject([{ type: 'trajectory.arrived', outcome: outcome('1-1') }]);
 });
 
 test('trouble is passed up, and news of another Episode is ignored', () => {
-  const trouble = { reason: 'no model', fatal: false };
+  const trouble = { reason: 'no model', remedy: 'retry' };
   expect(running().send({ type: 'episode.troubled', trouble }).commands).toMatchObject([
     { to: 'supervisor main', trouble },
   ]);

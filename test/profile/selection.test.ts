@@ -24,13 +24,21 @@ test('the light profile lists every provider after those that it needs, with its
   for (const [index, { name }] of entries.entries()) {
     expect(entries.slice(0, index).map(({ id }) => id)).toEqual(expect.arrayContaining(BUILT_IN[name].needs));
   }
-  expect(await configOf('workflow')).toEqual({ episode_timeout_seconds: 14_400 });
+  expect(await configOf('workflow')).toEqual({ episode_timeout_seconds: 14_400, output_limit_recovery_retries: 2 });
 });
 
 test('a config patch replaces the whole configuration, and later files win', async () => {
   const short = patchFile([{ id: 'agent', config: { timeout_seconds: 5 } }]);
-  expect(await configOf('agent', short)).toEqual({ timeout_seconds: 5 });
-  expect(await configOf('agent', short, patchFile([{ id: 'agent', config: {} }]))).toEqual({ timeout_seconds: 28_800 });
+  expect(await configOf('agent', short)).toMatchObject({ timeout_seconds: 5, capture: false });
+  expect(await configOf('agent', short, patchFile([{ id: 'agent', config: {} }]))).toMatchObject({ timeout_seconds: 28_800 });
+});
+
+test('the two profiles differ only in the sandbox, which no patch can drop by leaving it out', async () => {
+  const unconfined = patchFile([{ id: 'agent', config: { sandbox: 'none', capture: true } }]);
+  expect((await select('light-sandbox', [unconfined])).entries).toEqual((await select('light', [])).entries);
+  const replaced = [{ id: 'agent', remove: true }, { id: 'agent', insert: { name: 'assay.agent' } }];
+  for (const patches of [[{ id: 'agent', config: { timeout_seconds: 5 } }], replaced])
+    await expect(select('light-sandbox', [patchFile(patches)])).rejects.toThrow('must state "sandbox"');
 });
 
 test('inserted modules start in the order of their needs, not of their rows, and close in reverse', async () => {
@@ -63,7 +71,9 @@ test.each([
   [[{ id: 'agnet', config: {} }], /"agnet": there is no such id; the ids are workflow, agent/],
   [[{ id: 'agent', config: { timeout: 1 } }], /"agent": Unrecognized key: "timeout"/],
   [[{ id: 'agent', config: { timeout_seconds: 0 } }], /timeout_seconds: Too small/],
-  [[{ id: 'agent', config: { sandbox: 'bwrap' } }], /sandbox: this version supports only "none"/],
+  [[{ id: 'tool_runtime', config: { wiki: true } }], /wiki: this version supports only false/],
+  [[{ id: 'agent', config: { read_only_paths: ['data'] } }], /read_only_paths.0: must be an absolute path/],
+  [[{ id: 'workflow', config: { output_limit_recovery_retries: 11 } }], /retries: Too big/],
   [[{ id: 'agent', config: {}, remove: true }], /exactly one of/],
   [[{ id: 'light_journal', remove: true }], /"tool_runtime" needs "light_journal"/],
   [[{ id: 'workflow', remove: true }], /"light" needs "workflow"/],

@@ -39,8 +39,11 @@ export const assignment = {
   incumbent: { ...version(0, 'a', 100), origin: 'reference', gain: null },
   start: kernelId('a'),
   history: [],
-  allowance: { repairs: 1, activeMs: 10_000, invocationMs: 6_000, tokens: null },
+  allowance: { repairs: 1, recoveries: 2, activeMs: 10_000, invocationMs: 6_000 },
 };
+
+/** At a tenth of a cent each. */
+export const spending = (tokens: number) => ({ tokens, usd: tokens / 1000, unpricedTokens: 0 });
 
 export function outcome(episode: string, promoted: object | null = null, tokens = 0) {
   return { episode, result: promoted ? 'promoted' : 'pivot', summary: 'tried', reason: '', tokens, version: promoted };

@@ -1,10 +1,14 @@
-// The real launcher, client, Tool Runtime, Episode, jobs, store and referee. Only the Agent is played by the test.
+// The real launcher, client, Tool Runtime, Episode, jobs, store and referee. The Agent's program
+// is a shell script that by default only waits, while the test makes the calls.
 import { execa } from 'execa';
 import { expect, onTestFinished } from 'vitest';
-import { episodeOf, trajectoryOf } from '../../src/actors/addresses.ts';
+import { episodeOf, supervisorOf, trajectoryOf } from '../../src/actors/addresses.ts';
+import { setLimits } from '../../src/actors/budget-limits.ts';
 import { ACTORS } from '../../src/actors/definitions.ts';
 import { episodeSessionWork } from '../../src/actors/episode-session.ts';
 import { deviceWork } from '../../src/actors/gateway-job.ts';
+import { modelFree } from '../../src/agent/adapters/tuner/adapter.ts';
+import { Agent } from '../../src/agent/agent.ts';
 import { Acceptance } from '../../src/kernel/acceptance.ts';
 import { fingerprintOf } from '../../src/kernel/campaign.ts';
 import { Candidates } from '../../src/kernel/candidates.ts';
@@ -20,7 +24,10 @@ import { python } from './programs.ts';
 
 export const INCUMBENT = Buffer.from(taking(900));
 
-export async function openSession({ referee, rulesOf }, { repetitions = 1, budgetMs = 1e9, ...posed } = {}) {
+export async function openSession(
+  { referee, rulesOf },
+  { repetitions = 1, budgetMs = 1e9, script = 'exec sleep 999', ...posed } = {},
+) {
   const { problem, policy } = await rulesOf({ files: { 'shapes.json': TWO_SHAPES }, ...posed });
   const [run, folder] = [`test-${randomHex(8)}`, tempFolder()];
   const campaign = { run, problem: fingerprintOf(problem), shapes: problem.shapes, policy, agent: {} };
@@ -39,19 +46,20 @@ export async function openSession({ referee, rulesOf }, { repetitions = 1, budge
   onTestFinished(() => Promise.all([tools.close(), candidates.removeDrafts()]));
 
   const invocations = [];
+  const adapter = modelFree(['bash', '-c', `echo '{"type":"started","conversation":null}'; ${script}`]);
+  const real = new Agent({ adapter, skills: [], sandbox: null });
   const agent = {
-    run(invocation, signal, hear) {
-      invocations.push(invocation);
-      hear({ type: 'started', conversation: null });
-      return new Promise((resolve) =>
-        signal.addEventListener('abort', () => resolve({ ending: 'crashed', detail: '' })),
-      );
-    },
+    run: (invocation, oversight) =>
+      real.run(invocation, {
+        ...oversight,
+        onStarted: (conversation) => invocations.push(invocation) && oversight.onStarted(conversation),
+      }),
   };
   const handlers = {
     device: deviceWork(referee, records, { problem, policy }),
     agent: episodeSessionWork({ bus, campaign, problem, python, agent, candidates, records, tools }),
   };
+  await setLimits(bus, supervisorOf(run), { tokens: null, usd: null, deadlineMs: null, prices: {} });
   await addNode(bus, { handlers, leases: undefined });
   const incumbent = await records.addKernel(INCUMBENT);
   const address = episodeOf(run, '1-1');
@@ -62,7 +70,7 @@ export async function openSession({ referee, rulesOf }, { repetitions = 1, budge
       ...assignment,
       incumbent: { ...assignment.incumbent, kernel: incumbent },
       start: incumbent,
-      allowance: { repairs: 0, activeMs: budgetMs, invocationMs: budgetMs, tokens: null },
+      allowance: { repairs: 0, recoveries: 0, activeMs: budgetMs, invocationMs: budgetMs },
     },
   });
   await expect.poll(() => invocations.length).toBe(1);
@@ -89,5 +97,21 @@ export async function openSession({ referee, rulesOf }, { repetitions = 1, budge
   const cite = (...ids: string[]) => report({ status: 'candidate_ready', summary: 'faster', gateway_record_ids: ids });
   const episode = async () => (await bus.inspect(address)).data;
   const jobs = async () => (await bus.listActors(run)).filter(({ kind }) => kind === 'job');
-  return { raw, call, write, report, cite, interrupt, environment, episode, jobs, draft, folder, records, incumbent };
+  const sessions = async () => (await bus.listActors(run)).filter(({ kind }) => kind === 'session');
+  return {
+    raw,
+    call,
+    write,
+    report,
+    cite,
+    interrupt,
+    environment,
+    episode,
+    jobs,
+    sessions,
+    draft,
+    folder,
+    records,
+    incumbent,
+  };
 }

@@ -34,16 +34,26 @@ test('a task that reached a verdict is not measured again, however it is spelt, 
   }
 });
 
-test('a task in progress is refused, and one that was cancelled or reached no verdict is tried again', async () => {
+test('a call that repeats one in flight joins it', async () => {
+  const { call, write, jobs } = await session();
+  write({ 'kernel.py': kernel('return x * 2 + 1', 'time.sleep(1)') });
+  const first = call('--kind run');
+  await expect.poll(jobs).toHaveLength(1);
+  const runs = await Promise.all([first, call('--kind run'), call('--kind run')]);
+  expect(runs).toEqual(Array(3).fill({ ...runs[0], exitCode: 0 }));
+  const commands = await Promise.all([1, 2].map(() => call('--kind dev -- sleep 2')));
+  expect([commands[1], (await jobs()).length]).toEqual([commands[0], 2]);
+});
+
+test('a task that was cancelled or reached no verdict is tried again', async () => {
   const { call, write, interrupt, jobs } = await session();
   expect([codeOf(await call('--kind tune')), codeOf(await call('--kind tune'))]).toEqual(['failed', 'failed']);
 
   write({ 'kernel.py': kernel('return x * 2 + 1', 'time.sleep(2)') });
-  const calls = [call('--kind run'), call('--kind run')];
-  expect(await Promise.race(calls)).toMatchObject({ exitCode: 2, error: { code: 'gateway_task_running' } });
+  const cancelled = call('--kind run');
   await expect.poll(async () => (await jobs()).at(-1).state).toBe('running');
   await interrupt();
-  expect((await Promise.all(calls)).map(codeOf).sort()).toEqual(['gateway_task_running', 'session_unavailable']);
+  expect(codeOf(await cancelled)).toBe('session_unavailable');
   expect(await call('--kind run')).toMatchObject({ exitCode: 0, result: { correct: true } });
 });
 

@@ -159,18 +159,16 @@ test('the frontier has the fastest kernel on each shape, among passing full runs
 test("no reply shows the Session's token or the campaign's folder, and a long message is cut", async () => {
   const { call, write, environment, folder } = await session();
   const token = environment().ASSAY_RUNTIME_TOKEN;
-  write({ 'kernel.py': kernel(`raise ValueError("${token} in ${folder}/.assay")`) });
+  // In two halves, since a request that holds it whole is refused.
+  const halves = `${token.slice(0, 16)}""${token.slice(16)}`;
+  write({ 'kernel.py': kernel(`raise ValueError("${halves} in ${folder}/.assay")`) });
   const failed = await call('--kind run');
   for (const { result } of [failed, await call(`--kind record-read --record-id ${failed.gateway_record_id}`)]) {
     expect(result.diagnostics[0].message).toContain('<private> in <private>/.assay');
   }
-  expect((await call(['--kind', 'dev', '--', 'echo', token])).result.stdout).toBe('<private>\n');
-  const refusal = await call(`--kind run --shape-id ${token}${'x'.repeat(20_000)}`);
-  expect([
-    refusal.truncated,
-    Buffer.byteLength(refusal.detail) <= 8192,
-    JSON.stringify(refusal).includes(token),
-  ]).toEqual([true, true, false]);
+  expect((await call(['--kind', 'dev', '--', 'sh', '-c', `echo ${halves}`])).result.stdout).toBe('<private>\n');
+  const refusal = await call(`--kind run --shape-id ${'x'.repeat(20_000)}`);
+  expect([refusal.truncated, Buffer.byteLength(refusal.detail) <= 8192]).toEqual([true, true]);
 });
 
 test('diagnostics, feedback and the whole reply each have a limit, and a cut is marked', () => {

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Draft } from '../../src/kernel/draft.ts';
+import { Secrets } from '../../src/system/secrets.ts';
 import { ROUTE } from '../../src/tools/protocol.ts';
 import { RECORD } from '../support/findings.ts';
 import { tempFolder } from '../support/folders.ts';
@@ -141,7 +142,7 @@ test('a bad request is refused with its cause, and no path leads out of the draf
     [`--kind record-read --record-id ${RECORD}`, '--record-id', 'no record'],
     ['--kind episode-report --request-file scratch/half.json', '--request-file', 'not valid JSON'],
     ['--kind episode-report --request-file scratch', '--request-file', 'scratch is not a regular file'],
-    ['--kind run --baseline-path scratch/link/secret.py', '--baseline-path', 'outside the draft'],
+    ['--kind run --baseline-path scratch/link/secret.py', '--baseline-path', 'outside the working folder'],
     [`--kind kernel-read --kernel-id ${incumbent} --output-path scratch/../kernel.py`, '--output-path', 'in scratch/'],
     [`--kind kernel-read --kernel-id ${incumbent} --output-path scratch/link/new/k.py`, '--output-path', 'is a link'],
   ];
@@ -234,6 +235,8 @@ test("a draft keeps the Agent's files within its Episode, and gets its reserved 
     0,
     'mine',
   ]);
-  expect(await (await Draft.open(dirname(draft), '1-2', INCUMBENT, {})).read('kernel.py')).toEqual(INCUMBENT);
+  expect(await (await Draft.open(dirname(dirname(draft)), '1-2', INCUMBENT, new Secrets())).read('kernel.py')).toEqual(
+    INCUMBENT,
+  );
   expect(existsSync(draft)).toBe(false);
 });

@@ -1,0 +1,3 @@
+import { claude } from './claude.ts';
+
+export const DIALECTS = [claude];
