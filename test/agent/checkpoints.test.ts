@@ -1,4 +1,13 @@
-import { appendFileSync, chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -29,8 +38,15 @@ async function site(store, key = 'task') {
 
 test('whatever is done to a folder, and on whichever node, the next Session finds it so', async () => {
   const { store } = (await openBus()).bus;
-  const edit = fc.tuple(fc.constantFrom('write', 'append', 'remove'), fc.constantFrom('a', 'a/b', 'é f', 'd/e/f'), fc.string());
-  const turns = fc.array(fc.tuple(fc.nat(1), fc.array(fc.array(edit, { maxLength: 3 }), { minLength: 1, maxLength: 3 })), { maxLength: 4 });
+  const edit = fc.tuple(
+    fc.constantFrom('write', 'append', 'remove'),
+    fc.constantFrom('a', 'a/b', 'é f', 'd/e/f'),
+    fc.string(),
+  );
+  const turns = fc.array(
+    fc.tuple(fc.nat(1), fc.array(fc.array(edit, { maxLength: 3 }), { minLength: 1, maxLength: 3 })),
+    { maxLength: 4 },
+  );
   let run = 0;
   const property = fc.asyncProperty(turns, async (sessions) => {
     const sites = [await site(store, `run${++run}`), await site(store, `run${run}`)];
@@ -80,7 +96,10 @@ test('modes are kept; links, reserved files and files over the limit are not', a
   symlinkSync(join(outside, 'secret.txt'), join(here.transcripts, 'talk.jsonl'));
   await save();
   await there.open(2);
-  expect([there.contents(), statSync(join(there.folder, 'run.sh')).mode & 0o777]).toEqual([{ 'run.sh': 'true' }, 0o755]);
+  expect([there.contents(), statSync(join(there.folder, 'run.sh')).mode & 0o777]).toEqual([
+    { 'run.sh': 'true' },
+    0o755,
+  ]);
   expect(existsSync(join(there.transcripts, 'talk.jsonl'))).toBe(false);
 });
 

@@ -44,7 +44,11 @@ test.each([
   [[...TUNER, '--deadline', '8'], {}, /--deadline.*duration such as/],
   [[...TUNER, '--deadline', '2030-13-01T08:00'], {}, /--deadline.*duration such as/],
   [[...TUNER, '--skill', 'home'], {}, /home\/SKILL.md does not exist/],
-  [[...TUNER, '--patch', 'p.json'], patch('agent', { sandbox: 'bwrap', bwrap_executable: 'absent' }, 'p.json'), /absent was not found/],
+  [
+    [...TUNER, '--patch', 'p.json'],
+    patch('agent', { sandbox: 'bwrap', bwrap_executable: 'absent' }, 'p.json'),
+    /absent was not found/,
+  ],
   [[...TUNER, '--profile', 'heavy'], {}, /no profile "heavy"/],
   [[...TUNER, '--patch', 'p.json'], {}, /the patch p.json does not exist/],
   [

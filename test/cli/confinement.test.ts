@@ -13,62 +13,85 @@ const UNRULY = '(env -i setsid sleep 301 >/dev/null 2>&1 &); (trap "" TERM; exec
 test.each([
   ['light', 5],
   ['light-sandbox', 0],
-])("in %s an Agent gets %i of: the operator's home, hidden shapes, the store, Git and another draft", async (profile, count) => {
-  const machine = new Sandbox({ 'home/.ssh/id': 'FOUND', 'double/hidden_shapes.json': 'FOUND' });
-  const drafts = join(machine.env.HOME, '.cache/assay/drafts');
-  const paths = () => [
-    join(machine.env.HOME, '.ssh/id'),
-    join(machine.root, 'double/hidden_shapes.json'),
-    join(machine.campaign, '.assay/server.json'),
-    join(machine.campaign, '.git/HEAD'),
-    join(writeFiles(join(drafts, readdirSync(drafts)[0]), { '2/2-1/draft/kernel.py': 'FOUND' }), '2/2-1/draft/kernel.py'),
-  ];
-  const { model, optimize } = await scriptCampaign(
-    claude,
-    [
-      () => ({ bash: paths().map((path) => `cat '${path}'; echo`).join('; ') }),
-      () => ({ bash: paths().map((path) => `ln -sf '${path}' scratch/link; ${TOOL} dev --input scratch/link -- cat scratch/link`).join('; ') }),
-      () => ({ bash: `${TOOL} dev -- sh -c "cat '${paths().join("' '")}'"` }),
-      PIVOT,
-    ],
-    machine,
-  );
-  expect((await optimize('--profile', profile)).last).toMatchObject({ episodes: 1 });
-  const found = ({ result }) => result.match(/FOUND|"password\W|refs\/heads/g)?.length ?? 0;
-  expect(model.seen.slice(1, 4).map(found)).toEqual([count, 0, 0]);
-  expect([model.seen[2].result, model.seen[3].result]).toEqual([expect.stringContaining('outside'), expect.stringContaining('No such file')]);
-});
+])(
+  "in %s an Agent gets %i of: the operator's home, hidden shapes, the store, Git and another draft",
+  async (profile, count) => {
+    const machine = new Sandbox({ 'home/.ssh/id': 'FOUND', 'double/hidden_shapes.json': 'FOUND' });
+    const drafts = join(machine.env.HOME, '.cache/assay/drafts');
+    const paths = () => [
+      join(machine.env.HOME, '.ssh/id'),
+      join(machine.root, 'double/hidden_shapes.json'),
+      join(machine.campaign, '.assay/server.json'),
+      join(machine.campaign, '.git/HEAD'),
+      join(
+        writeFiles(join(drafts, readdirSync(drafts)[0]), { '2/2-1/draft/kernel.py': 'FOUND' }),
+        '2/2-1/draft/kernel.py',
+      ),
+    ];
+    const { model, optimize } = await scriptCampaign(
+      claude,
+      [
+        () => ({
+          bash: paths()
+            .map((path) => `cat '${path}'; echo`)
+            .join('; '),
+        }),
+        () => ({
+          bash: paths()
+            .map((path) => `ln -sf '${path}' scratch/link; ${TOOL} dev --input scratch/link -- cat scratch/link`)
+            .join('; '),
+        }),
+        () => ({ bash: `${TOOL} dev -- sh -c "cat '${paths().join("' '")}'"` }),
+        PIVOT,
+      ],
+      machine,
+    );
+    expect((await optimize('--profile', profile)).last).toMatchObject({ episodes: 1 });
+    const found = ({ result }) => result.match(/FOUND|"password\W|refs\/heads/g)?.length ?? 0;
+    expect(model.seen.slice(1, 4).map(found)).toEqual([count, 0, 0]);
+    expect([model.seen[2].result, model.seen[3].result]).toEqual([
+      expect.stringContaining('outside'),
+      expect.stringContaining('No such file'),
+    ]);
+  },
+);
 
-test.each(['light', 'light-sandbox'])('in %s nothing outlives a revocation, a cancellation or the node, even if suspended', async (profile) => {
-  const waiting = { bash: `${UNRULY} ${TOOL} dev -- sleep 100` };
-  const { machine, model, args, untilAsked } = await scriptCampaign(claude, [waiting, waiting, waiting]);
-  const stateOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1][0];
-  const ofAgent = () => machine.processes().filter(({ command }) => /^sleep 30|--print|client.cjs|mcp.cjs/.test(command));
-  async function suspended(asked: number) {
-    await untilAsked(asked);
-    await expect.poll(() => machine.processes().some(({ command }) => command.startsWith('sleep 100'))).toBe(true);
-    await expect.poll(() => ofAgent().filter(({ command }) => /^sleep|client.cjs/.test(command)).length).toBeGreaterThanOrEqual(3);
-    await expect.poll(() => new Set(ofAgent().map(stateOf))).toEqual(new Set('T'));
-    const pids = ofAgent().map(({ pid }) => pid);
-    return () => expect.poll(() => ofAgent().filter(({ pid }) => pids.includes(pid)), { timeout: 5_000 }).toEqual([]);
-  }
+test.each(['light', 'light-sandbox'])(
+  'in %s nothing outlives a revocation, a cancellation or the node, even if suspended',
+  async (profile) => {
+    const waiting = { bash: `${UNRULY} ${TOOL} dev -- sleep 100` };
+    const { machine, model, args, untilAsked } = await scriptCampaign(claude, [waiting, waiting, waiting]);
+    const stateOf = ({ pid }) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1][0];
+    const ofAgent = () =>
+      machine.processes().filter(({ command }) => /^sleep 30|--print|client.cjs|mcp.cjs/.test(command));
+    async function suspended(asked: number) {
+      await untilAsked(asked);
+      await expect.poll(() => machine.processes().some(({ command }) => command.startsWith('sleep 100'))).toBe(true);
+      await expect
+        .poll(() => ofAgent().filter(({ command }) => /^sleep|client.cjs/.test(command)).length)
+        .toBeGreaterThanOrEqual(3);
+      await expect.poll(() => new Set(ofAgent().map(stateOf))).toEqual(new Set('T'));
+      const pids = ofAgent().map(({ pid }) => pid);
+      return () => expect.poll(() => ofAgent().filter(({ pid }) => pids.includes(pid)), { timeout: 5_000 }).toEqual([]);
+    }
 
-  const first = machine.json(...args, '--profile', profile);
-  let haveGone = await suspended(1);
-  expect((await machine.assay('control', 'revoke')).stdout).toMatch(/session 1-1-1 revoked$/);
-  await haveGone();
-  haveGone = await suspended(2);
-  await machine.assay('control', 'cancel');
-  await haveGone();
-  expect((await first).last).toMatchObject({ status: 'cancelled', episodes: 0, tokens: model.billed });
+    const first = machine.json(...args, '--profile', profile);
+    let haveGone = await suspended(1);
+    expect((await machine.assay('control', 'revoke')).stdout).toMatch(/session 1-1-1 revoked$/);
+    await haveGone();
+    haveGone = await suspended(2);
+    await machine.assay('control', 'cancel');
+    await haveGone();
+    expect((await first).last).toMatchObject({ status: 'cancelled', episodes: 0, tokens: model.billed });
 
-  const second = machine.assay(...args);
-  await suspended(3);
-  second.kill('SIGKILL');
-  await expect.poll(() => machine.processes(), { timeout: 5_000 }).toEqual([]);
-  // None was resumed on its way out, or it would have told its model of the broken call.
-  expect(model.seen).toHaveLength(3);
-});
+    const second = machine.assay(...args);
+    await suspended(3);
+    second.kill('SIGKILL');
+    await expect.poll(() => machine.processes(), { timeout: 5_000 }).toEqual([]);
+    // None was resumed on its way out, or it would have told its model of the broken call.
+    expect(model.seen).toHaveLength(3);
+  },
+);
 
 test('the hook refuses an installer, and the watchdog ends an Agent that hides one, so that its report is void', async () => {
   const machine = new Sandbox();
@@ -85,10 +108,16 @@ test('the hook refuses an installer, and the watchdog ends an Agent that hides o
     machine,
   );
   const { stderr, last } = await optimize(...SANDBOXED);
-  expect([model.seen[1].result, model.seen[2].result]).toEqual([expect.stringContaining('pip install'), expect.stringContaining('No such file')]);
+  expect([model.seen[1].result, model.seen[2].result]).toEqual([
+    expect.stringContaining('pip install'),
+    expect.stringContaining('No such file'),
+  ]);
   expect(model.seen[3].result).toContain('accepted');
   expect(model.seen[4].request).toMatch(/does not count.*the watchdog ended it.*nvcc/s);
-  expect([stderr, last]).toMatchObject([expect.stringMatching(/watchdog ended the Agent.*nvcc.*pivot/s), { promotions: 0, episodes: 1 }]);
+  expect([stderr, last]).toMatchObject([
+    expect.stringMatching(/watchdog ended the Agent.*nvcc.*pivot/s),
+    { promotions: 0, episodes: 1 },
+  ]);
 });
 
 test('a planted secret is in no log, progress message, tool reply, capture or file of the campaign', async () => {
@@ -117,6 +146,12 @@ test('a planted secret is in no log, progress message, tool reply, capture or fi
   const files = readdirSync(machine.campaign, { recursive: true }).map((path) => join(machine.campaign, path));
   const stored = files.filter((path) => statSync(path).isFile()).map((path) => readFileSync(path, 'latin1'));
   expect(stored.some((text) => text.includes(`${'*'.repeat(key.length)} ${'*'.repeat(other.length)}\n`))).toBe(true);
-  const everything = [stderr, JSON.stringify(lines), (await machine.assay('watch', '--json')).stdout, ...replies, ...stored];
+  const everything = [
+    stderr,
+    JSON.stringify(lines),
+    (await machine.assay('watch', '--json')).stdout,
+    ...replies,
+    ...stored,
+  ];
   expect(everything.filter((text) => text.includes(key) || text.includes(other))).toEqual([]);
 });

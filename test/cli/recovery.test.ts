@@ -9,13 +9,24 @@ import { Sandbox } from '../support/sandbox.ts';
 const CUT_OFF = Array(4).fill({ cut: true });
 
 test('a turn without a report is continued, the next Episode hears of the last, and --token-budget stops it', async () => {
-  const { model, optimize } = await scriptCampaign(claude, [{ say: 'I forgot to report.' }, PIVOT, { say: 'done' }, { say: 'Thinking.' }]);
+  const { model, optimize } = await scriptCampaign(claude, [
+    { say: 'I forgot to report.' },
+    PIVOT,
+    { say: 'done' },
+    { say: 'Thinking.' },
+  ]);
   const { last } = await optimize('--max-iters', '9', '--token-budget', '600');
   expect(model.seen[1].request).toMatch(/I forgot to report.*without an accepted report/s);
   expect(model.seen[3].request).toContain('pivot: Unrolling lost.');
   expect(model.seen[3].request).not.toContain('I forgot');
   expect(model.seen).toHaveLength(4);
-  expect(last).toMatchObject({ status: 'completed', reason: 'reached --token-budget 600', episodes: 1, speedup: 1, tokens: model.billed });
+  expect(last).toMatchObject({
+    status: 'completed',
+    reason: 'reached --token-budget 600',
+    episodes: 1,
+    speedup: 1,
+    tokens: model.billed,
+  });
 });
 
 test('after the output limit a new conversation gets the files and receipts, and a report wins over a second limit', async () => {
@@ -81,7 +92,10 @@ test("an Agent that outstays the Episode's time is ended", async () => {
 
 test('a deadline stops an Agent that is waiting for the device, and the Episode goes on when there is more time', async () => {
   const { machine, model, optimize } = await scriptCampaign(claude, [{ bash: `${TOOL} dev -- sleep 100` }, PIVOT]);
-  expect((await optimize('--deadline', '2020-01-01T00:00')).last).toMatchObject({ reason: 'reached --deadline', version: 0 });
+  expect((await optimize('--deadline', '2020-01-01T00:00')).last).toMatchObject({
+    reason: 'reached --deadline',
+    version: 0,
+  });
   expect(model.seen).toEqual([]);
   const { stderr, last } = await optimize('--deadline', '8s');
   expect([stderr, last]).toMatchObject([
@@ -95,7 +109,8 @@ test('a deadline stops an Agent that is waiting for the device, and the Episode 
 test("a dollar budget is refused if the CLI's own choice of model has no known price", async () => {
   const { machine, args } = await scriptCampaign(claude, [{ bash: 'sleep 300' }, PIVOT]);
   machine.env.ANTHROPIC_MODEL = 'home-made';
-  const optimize = (...more) => machine.json(...args.toSpliced(args.indexOf('--model'), 2), '--budget-usd', '5', ...more);
+  const optimize = (...more) =>
+    machine.json(...args.toSpliced(args.indexOf('--model'), 2), '--budget-usd', '5', ...more);
   expect(await optimize()).toMatchObject({
     exitCode: 2,
     last: { status: 'refused', episodes: 0, reason: expect.stringContaining('--price home-made=') },

@@ -30,13 +30,18 @@ test('the light profile lists every provider after those that it needs, with its
 test('a config patch replaces the whole configuration, and later files win', async () => {
   const short = patchFile([{ id: 'agent', config: { timeout_seconds: 5 } }]);
   expect(await configOf('agent', short)).toMatchObject({ timeout_seconds: 5, capture: false });
-  expect(await configOf('agent', short, patchFile([{ id: 'agent', config: {} }]))).toMatchObject({ timeout_seconds: 28_800 });
+  expect(await configOf('agent', short, patchFile([{ id: 'agent', config: {} }]))).toMatchObject({
+    timeout_seconds: 28_800,
+  });
 });
 
 test('the two profiles differ only in the sandbox, which no patch can drop by leaving it out', async () => {
   const unconfined = patchFile([{ id: 'agent', config: { sandbox: 'none', capture: true } }]);
   expect((await select('light-sandbox', [unconfined])).entries).toEqual((await select('light', [])).entries);
-  const replaced = [{ id: 'agent', remove: true }, { id: 'agent', insert: { name: 'assay.agent' } }];
+  const replaced = [
+    { id: 'agent', remove: true },
+    { id: 'agent', insert: { name: 'assay.agent' } },
+  ];
   for (const patches of [[{ id: 'agent', config: { timeout_seconds: 5 } }], replaced])
     await expect(select('light-sandbox', [patchFile(patches)])).rejects.toThrow('must state "sandbox"');
 });

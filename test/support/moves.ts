@@ -13,7 +13,11 @@ export const report = (body: object) => ({
   bash: `echo '${JSON.stringify(body)}' > scratch/r.json; ${TOOL} episode-report --request-file scratch/r.json`,
 });
 export const citeLast = ({ result }) =>
-  report({ status: 'candidate_ready', summary: 'No more spinning.', gateway_record_ids: result.match(/gateway-\w{32}/) });
+  report({
+    status: 'candidate_ready',
+    summary: 'No more spinning.',
+    gateway_record_ids: result.match(/gateway-\w{32}/),
+  });
 export const PIVOT = report({ status: 'pivot', summary: 'Unrolling lost.' });
 
 export const patch = (id: string, config: object, name = 'patch.json') => ({
@@ -22,13 +26,24 @@ export const patch = (id: string, config: object, name = 'patch.json') => ({
 
 export async function scriptCampaign(dialect: Dialect, script: Script, machine = new Sandbox()) {
   const model = await scriptModel(dialect, machine, script);
-  const args = ['optimize', '--op-dir', 'double', '--agent-cli', dialect.cli, '--model', dialect.model, '--max-iters', '1'];
+  const args = [
+    'optimize',
+    '--op-dir',
+    'double',
+    '--agent-cli',
+    dialect.cli,
+    '--model',
+    dialect.model,
+    '--max-iters',
+    '1',
+  ];
   return {
     machine,
     model,
     args,
     optimize: (...more: string[]) => machine.json(...args, ...more),
-    untilAsked: (times: number) => expect.poll(() => model.seen.length, { timeout: 60_000 }).toBeGreaterThanOrEqual(times),
+    untilAsked: (times: number) =>
+      expect.poll(() => model.seen.length, { timeout: 60_000 }).toBeGreaterThanOrEqual(times),
     status: async () => (await machine.json('status')).last,
     captured: (session = 1) =>
       readFileSync(join(machine.campaign, `.assay/sessions/1-1-${session}/conversation.jsonl`), 'utf8')

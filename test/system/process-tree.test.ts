@@ -29,7 +29,9 @@ test('a tree that keeps forking is stopped whole, and a process that was stopped
   await expect.poll(() => stateOf(sleeper())).toBe('T');
   for (let round = 0; round < 10; round++) {
     tree.stop();
-    await expect.poll(() => tree.list().filter(({ pid }) => !'TD'.includes(stateOf(pid))), { timeout: 1_000 }).toEqual([]);
+    await expect
+      .poll(() => tree.list().filter(({ pid }) => !'TD'.includes(stateOf(pid))), { timeout: 1_000 })
+      .toEqual([]);
     tree.resume();
     await expect.poll(() => tree.list().filter(({ isStopped }) => isStopped)).toMatchObject([{ pid: sleeper() }]);
   }

@@ -13,7 +13,9 @@ const judging = startJudging();
 
 async function counting(script = 'exec sleep 999') {
   // The counter has left the Agent's session, parent and environment.
-  const session = await openSession(judging, { script: `: > scratch/count; (env -i setsid sh -c '${COUNT}' &); ${script}` });
+  const session = await openSession(judging, {
+    script: `: > scratch/count; (env -i setsid sh -c '${COUNT}' &); ${script}`,
+  });
   const count = () => readFileSync(join(session.draft, 'scratch/count')).length;
   await expect.poll(count).toBeGreaterThan(0);
   async function isCounting() {
@@ -43,7 +45,10 @@ test('the whole tree is stopped until the last of overlapping requests ends, and
 test('half a request stops nothing, and hanging up releases nothing', async () => {
   const { environment, isCounting, isRunning } = await counting();
   const { ASSAY_RUNTIME_URL, ASSAY_RUNTIME_TOKEN } = environment();
-  const call = request(ASSAY_RUNTIME_URL + ROUTE, { method: 'POST', headers: { authorization: `Bearer ${ASSAY_RUNTIME_TOKEN}` } });
+  const call = request(ASSAY_RUNTIME_URL + ROUTE, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${ASSAY_RUNTIME_TOKEN}` },
+  });
   call.on('error', () => {}).write('{"argv": ["--kind", "dev", ');
   await sleep(100);
   expect(await isCounting()).toBe(true);
@@ -57,8 +62,12 @@ test('half a request stops nothing, and hanging up releases nothing', async () =
 
 test('the Agent is running again by the time that its reply is written, however large, and after a refusal', async () => {
   const tool = 'python3 tools/sandbox.py --kind';
-  const { draft } = await counting(`${tool} nothing; ${tool} dev -- seq 100000 > scratch/r; mv scratch/r scratch/reply; sleep 999`);
-  await expect.poll(() => JSON.parse(readFileSync(join(draft, 'scratch/reply'), 'utf8')).result.stdout).toContain('99999\n');
+  const { draft } = await counting(
+    `${tool} nothing; ${tool} dev -- seq 100000 > scratch/r; mv scratch/r scratch/reply; sleep 999`,
+  );
+  await expect
+    .poll(() => JSON.parse(readFileSync(join(draft, 'scratch/reply'), 'utf8')).result.stdout)
+    .toContain('99999\n');
 });
 
 test('a revoked Agent is killed without running again', async () => {
