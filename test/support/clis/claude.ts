@@ -5,6 +5,10 @@ import { type Dialect, serverSentEvents } from '../model-server.ts';
 const CLAUDE = packagePath(`node_modules/@anthropic-ai/claude-code-linux-${process.arch}/claude`);
 const TOKENS = { input: 100, cacheRead: 30, cacheWrite: 7, output: 20 };
 const ERRORS = { 401: 'authentication_error', 429: 'rate_limit_error', 529: 'overloaded_error' };
+const LOW_CREDIT = {
+  status: 400,
+  error: { type: 'invalid_request_error', message: 'Your credit balance is too low to access the Anthropic API.' },
+};
 
 export const claude: Dialect = {
   cli: 'claude',
@@ -16,19 +20,26 @@ export const claude: Dialect = {
       ANTHROPIC_API_KEY: 'made-up-key-for-claude',
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
       DISABLE_TELEMETRY: '1',
+      // Whatever else it tries, such as renewing a login, goes no further than the scripted server.
+      HTTPS_PROXY: url,
     });
   },
   isModelRequest: (url) => /^\/v1\/messages(\?|$)/.test(url),
   resultIn({ messages }, callId) {
     const blocks = messages.flatMap(({ content }) => (Array.isArray(content) ? content : []));
     const result = blocks.find((block) => block.tool_use_id === callId)?.content ?? '';
-    return typeof result === 'string' ? result : result.map(({ text }) => text).join('\n');
+    const whole = typeof result === 'string' ? result : result.map(({ text }) => text).join('\n');
+    return whole.replace(/\s*<system-reminder>.*?<\/system-reminder>/gs, '');
   },
   answer(move, callId, body) {
     if ('bash' in move)
       return anthropicAnswer({ tool: 'Bash', input: { command: move.bash, timeout: move.timeoutMs } }, callId, body);
     if ('mcp' in move) return anthropicAnswer({ tool: `mcp__assay__${move.mcp}`, input: move.input }, callId, body);
-    return anthropicAnswer(move, callId, body);
+    if ('subagent' in move) {
+      const input = { description: 'A part of the work', prompt: move.subagent, subagent_type: 'general-purpose' };
+      return anthropicAnswer({ tool: 'Agent', input }, callId, body);
+    }
+    return anthropicAnswer('quota' in move ? LOW_CREDIT : move, callId, body);
   },
 };
 
