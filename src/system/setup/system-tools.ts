@@ -10,6 +10,7 @@ export const SYSTEM_TOOLS = {
   'c++': { purpose: 'compiles C++ kernels and torch.compile', install: 'sudo apt-get install g++', required: false },
   bwrap: { purpose: 'confines kernels', install: 'sudo apt-get install bubblewrap', required: false },
   claude: { purpose: 'runs --agent-cli claude', install: 'npm install -g @anthropic-ai/claude-code', required: false },
+  qodercli: { purpose: 'runs --agent-cli qodercli', install: 'npm install -g @qoder-ai/qodercli', required: false },
 } as const;
 
 export type SystemTool = keyof typeof SYSTEM_TOOLS;
