@@ -17,7 +17,11 @@ if (process.argv.includes('--clean')) rmSync('dist', { recursive: true, force: t
 await Promise.all([
   build({
     ...shared,
-    entryPoints: { cli: 'src/cli/main.ts', tuner: 'src/agent/adapters/tuner/main.ts' },
+    entryPoints: {
+      cli: 'src/cli/main.ts',
+      tuner: 'src/agent/adapters/tuner/main.ts',
+      'pi-gate': 'src/agent/adapters/pi/extension.ts',
+    },
     format: 'esm',
     splitting: true,
     external: ['fs-native-extensions', 'msgpackr', 'pino'],

@@ -11,6 +11,8 @@ export const SYSTEM_TOOLS = {
   bwrap: { purpose: 'confines kernels', install: 'sudo apt-get install bubblewrap', required: false },
   claude: { purpose: 'runs --agent-cli claude', install: 'npm install -g @anthropic-ai/claude-code', required: false },
   qodercli: { purpose: 'runs --agent-cli qodercli', install: 'npm install -g @qoder-ai/qodercli', required: false },
+  codex: { purpose: 'runs --agent-cli codex', install: 'npm install -g @openai/codex', required: false },
+  pi: { purpose: 'runs --agent-cli pi', install: 'npm install -g @earendil-works/pi-coding-agent', required: false },
 } as const;
 
 export type SystemTool = keyof typeof SYSTEM_TOOLS;
