@@ -11,6 +11,8 @@ import { spawnGuarded } from '../../src/system/guardian.ts';
 import { packagePath } from '../../src/system/paths.ts';
 import { runAgent } from '../support/agents.ts';
 import { claude } from '../support/clis/claude.ts';
+import { codex } from '../support/clis/codex.ts';
+import { pi } from '../support/clis/pi.ts';
 import { tempFolder, writeFiles } from '../support/folders.ts';
 import { scriptModel } from '../support/model-server.ts';
 import { processesUsing } from '../support/processes.ts';
@@ -276,7 +278,7 @@ describe.skipIf(!canConfine)('with a projected /proc (skipped where Bubblewrap d
       { bash: 'cat new/note.txt; ls /proc/self' },
       { tool: 'Glob', input: { pattern: '**/*.txt' } },
       { tool: 'Grep', input: { pattern: 'second' } },
-      { bash: 'python3 tools/sandbox.py resumed' },
+      { mcp: 'echo-back', input: { text: 'resumed' } },
     ]);
     await runAgent(claude, machine, { sandbox, holdMs: 100 });
     expect(model.seen.slice(1).map(({ result }) => result)).toEqual(
@@ -284,6 +286,18 @@ describe.skipIf(!canConfine)('with a projected /proc (skipped where Bubblewrap d
         (pattern) => expect.stringMatching(pattern),
       ),
     );
+  });
+
+  test.for([codex, pi])('$cli runs a command and calls a tool', async (dialect, { skip }) => {
+    if (dialect.missing) skip(dialect.missing);
+    const machine = new Machine();
+    const model = await scriptModel(dialect, machine, [
+      { bash: 'echo "only $(ls /proc/self)"' },
+      { mcp: 'echo-back', input: { text: 'resumed' } },
+    ]);
+    await runAgent(dialect, machine, { sandbox, holdMs: 100 });
+    expect(model.seen[1].result).toMatch(/only exe/);
+    expect(model.seen[2].result).toMatch(/echoed.*resumed/);
   });
 
   test('closing leaves no helper running', async () => {
