@@ -1,9 +1,9 @@
 // Codex runs with a CODEX_HOME of its own, so the operator's servers, hooks and sessions stay out of it.
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readdir, readFile, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { stringify } from 'smol-toml';
 import { allowedEnvironment } from '../../../system/environment.ts';
-import type { Files } from '../../../system/folder.ts';
+import { type Files, Folder } from '../../../system/folder.ts';
 import type { Adapter } from '../../adapter.ts';
 import { linkLogin } from '../operator-files.ts';
 import { checkVersion, findCodex } from './installation.ts';
@@ -31,11 +31,14 @@ export const codex: Adapter = {
     const { folder, home, isConfined, model, conversation, skills } = setting;
     const [{ program, readable }, operator] = await Promise.all([findCodex(), readOperator()]);
     const login = await chooseLogin(operator, isConfined);
-    if (typeof login.auth === 'string') await linkLogin(login.auth, join(home, OWN_FOLDER, 'auth.json'));
+    const own = await (await Folder.at(home)).inner(OWN_FOLDER);
+    // An earlier Session may have left roles for subagents, which have settings of their own.
+    await rm(join(own.path, 'agents'), { recursive: true, force: true });
+    if (typeof login.auth === 'string') await linkLogin(login.auth, join(own.path, 'auth.json'));
     const files = {
       'config.toml': stringify(operator.config),
       ...(typeof login.auth === 'object' && { 'auth.json': JSON.stringify(login.auth) }),
-      // What an Agent put in these would run beside the gate, or in its place.
+      // What an Agent put in these would run past the gate.
       '.env': '',
       'hooks.json': '{}',
       ...(await skillFiles(skills)),
@@ -52,7 +55,7 @@ export const codex: Adapter = {
         ...(conversation ? ['resume', conversation] : []),
         '-',
       ],
-      environment: { ...allowedEnvironment(OWN_VARIABLES), ...login.variables, CODEX_HOME: join(home, OWN_FOLDER) },
+      environment: { ...allowedEnvironment(OWN_VARIABLES), ...login.variables, CODEX_HOME: own.path },
       files: Object.fromEntries(Object.entries(files).map(([path, contents]) => [join(OWN_FOLDER, path), contents])),
       readable: [...readable, ...operator.readable],
       secrets: login.secrets,

@@ -9,7 +9,7 @@ const GATE_NAME = '/<session-flags>/config.toml:pre_tool_use:0:0';
 // Codex hands control back to the model after 30 seconds at most, also if they passed while it was stopped.
 const POLLING =
   'A command that is reported as still running has not failed. Do not start it again or end your turn: ' +
-  'poll it with write_stdin, with no chars and a long yield_time_ms, until it exits.';
+  'poll it with write_stdin, with no chars and a long yield_time_ms, until it exits. Wait for a running script likewise.';
 
 const UNWANTED_FEATURES = [
   // Text that is typed into a terminal passes no hook.

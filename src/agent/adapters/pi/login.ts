@@ -85,12 +85,12 @@ async function mainLogin({ folder, providerName, provider }: Operator, isConfine
   // A token goes before a key.
   const names = Object.keys(ambient).sort();
   const source = names.find((name) => /TOKEN/.test(name)) ?? names.find((name) => /KEY/.test(name)) ?? names[0];
-  const isCloud = /^(amazon-bedrock|google-vertex)$/.test(providerName);
-  if (!source && !isCloud)
+  const isKeyless = /^(amazon-bedrock|google-vertex)$/.test(providerName) || (!source && provider !== undefined);
+  if (!source && !isKeyless)
     throw new InputError(`Pi has no login or key for the provider "${providerName}". ${remedy}, or check --model`);
   return {
-    payer: isCloud ? `the machine's own credentials for ${providerName}` : `the key in ${source}`,
-    remedy: isCloud ? 'Renew them' : `Set ${source} to a valid key`,
+    payer: isKeyless ? `what Pi's provider "${providerName}" is set up with` : `the key in ${source}`,
+    remedy: isKeyless ? 'Check its credentials' : `Set ${source} to a valid key`,
     isSubscription: false,
     variables: ambient,
     secrets: secretsAmong(stored?.env ?? {}),

@@ -92,7 +92,9 @@ export function streamReader(
     },
 
     // Its exit status is 0 even after an error.
-    conclude() {
+    conclude({ stderr }) {
+      if (/No session found matching/.test(stderr))
+        return { ending: 'crashed', detail: 'Pi cannot resume: its transcript is missing. It needs a new conversation' };
       if (!hasSettled || !lastReply || lastReply.stopReason === 'aborted') return null;
       if (lastReply.stopReason === 'error') return outcomeOfError(lastReply.errorMessage, hasHistory, credential);
       if (lastReply.stopReason !== 'length') return { ending: 'finished', detail: textOf(lastReply) };
