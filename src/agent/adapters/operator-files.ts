@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, rm, symlink } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { decodeText, readInputFile } from '../../system/files.ts';
-import type { Credential } from './told-failures.ts';
+import type { Credential } from './failures.ts';
 
 export type Login = Credential & {
   variables: Record<string, string>;

@@ -1,9 +1,6 @@
 // For agents that tell why a request failed only in words.
 import type { AgentOutcome } from '../outcome.ts';
-import { endingOf } from './failures.ts';
-
-/** The credential that pays. `remedy` says what to do when it is refused. */
-export type Credential = { payer: string; isSubscription: boolean; remedy: string };
+import { type ApiFailure, type Credential, endingOf, explain } from './failures.ts';
 
 const STATED_STATUS = /^(?:[^{]*?(?:status:? |\())?([45]\d\d)\b/;
 const IMPLIED_STATUSES: [RegExp, number | null][] = [
@@ -23,20 +20,9 @@ export function statusIn(message: string): number | null {
 
 export function outcomeOfFailure(
   cli: string,
-  failure: { status: number | null; message: string; hasHistory: boolean },
-  { payer, isSubscription, remedy }: Credential,
+  failure: Omit<ApiFailure, 'isSubscription'>,
+  credential: Credential,
 ): AgentOutcome {
-  const ending = endingOf({ ...failure, isSubscription });
-  const advice: Partial<Record<AgentOutcome['ending'], string>> = {
-    authentication: `It used ${payer}. ${remedy}`,
-    login: `It used ${payer}. ${remedy}`,
-    quota: `It used ${payer}. Add credit, or wait until the limit is reset`,
-    rate_limit: 'If this lasts, run fewer Agents at once',
-    overload: 'If this lasts, choose another --model',
-    unreachable: "If this lasts, check the network, the proxy settings and the provider's address",
-    unusable: `Check --model, --effort and ${cli}'s own settings`,
-    crashed: 'It needs a new conversation',
-  };
-  const cause = failure.message.slice(0, 1_000).replace(/\.$/, '');
-  return { ending, detail: `${cli} cannot use its model: ${cause}. ${advice[ending]}` };
+  const ending = endingOf({ ...failure, isSubscription: credential.isSubscription ?? false });
+  return { ending, detail: `${cli} ${explain(ending, failure.message.slice(0, 1_000), credential)}` };
 }

@@ -1,13 +1,6 @@
 // Tells from Claude Code's last words why it gave up, and what to do about it.
 import type { AgentOutcome } from '../../outcome.ts';
-import { endingOf } from '../failures.ts';
-
-export type Credential = {
-  name: string;
-  /** What to do if it is rejected. */
-  remedy: string;
-  isSubscription?: boolean;
-};
+import { type Credential, endingOf, explain } from '../failures.ts';
 
 export type Client = { name: string; credential: Credential };
 
@@ -46,26 +39,6 @@ function kindOf(
   // A cloud's temporary credentials expire too, and can be renewed while the run waits.
   const isSubscription = credential.isSubscription || /expired/i.test(message);
   return endingOf({ status: known, message, isSubscription, hasHistory });
-}
-
-function explain(ending: AgentOutcome['ending'], cause: string, { name, remedy }: Credential): string {
-  switch (ending) {
-    case 'authentication':
-    case 'login':
-      return `cannot log in with ${name} (${cause}). ${remedy}`;
-    case 'quota':
-      return `has used up what ${name} allows (${cause}). Add credit, or wait for the limit to be reset`;
-    case 'rate_limit':
-      return `is rate-limited (${cause}). If this lasts, run fewer Agents at once`;
-    case 'overload':
-      return `finds its model overloaded (${cause}). If this lasts, choose another --model`;
-    case 'unreachable':
-      return `cannot reach its model (${cause}). Check the network and any proxy`;
-    case 'unusable':
-      return `cannot use its model (${cause}). Check --model and the address of the API`;
-    default:
-      return `cannot go on with its conversation (${cause}), and needs a new one`;
-  }
 }
 
 /** NaN if it is not told. */

@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { allowedEnvironment } from '../../../system/environment.ts';
 import { readJsonFile } from '../../../system/files.ts';
-import type { Credential } from './endings.ts';
+import type { Credential } from '../failures.ts';
 
 export type Login = Credential & {
   /** Why it cannot be used in the sandbox, and what can. */

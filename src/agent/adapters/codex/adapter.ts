@@ -25,7 +25,7 @@ export const codex: Adapter = {
     await chooseLogin(await readOperator(), isConfined);
   },
 
-  payer: async ({ isConfined }) => (await chooseLogin(await readOperator(), isConfined)).payer,
+  payer: async ({ isConfined }) => (await chooseLogin(await readOperator(), isConfined)).name,
 
   async launch(setting) {
     const { folder, home, isConfined, model, conversation, skills } = setting;

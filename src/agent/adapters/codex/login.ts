@@ -46,9 +46,8 @@ async function mainLogin(operator: Operator, isConfined: boolean): Promise<Login
   }
   if (provider.experimental_bearer_token || !provider.requires_openai_auth) {
     return {
-      payer: `what Codex's provider "${providerName}" is set up with`,
+      name: `what Codex's provider "${providerName}" is set up with`,
       remedy: `Check the provider in ${join(folder, 'config.toml')}`,
-      isSubscription: false,
       variables: {},
       secrets: [provider.experimental_bearer_token ?? ''],
       auth: {},
@@ -80,7 +79,7 @@ async function storedLogin(path: string, isConfined: boolean): Promise<Login | n
     last_refresh: new Date().toISOString(),
   };
   return {
-    payer: `the ChatGPT subscription in ${path}`,
+    name: `the ChatGPT subscription in ${path}`,
     remedy: isConfined
       ? 'A login cannot be renewed in the sandbox: run `codex` once yourself, or `codex login`'
       : remedy,
@@ -95,6 +94,6 @@ function isInKeyring({ credentialStore }: Operator): boolean {
   return credentialStore === 'keyring' || credentialStore === 'auto';
 }
 
-function keyLogin(payer: string, remedy: string, variable: string, key: string): Login {
-  return { payer, remedy, isSubscription: false, variables: { [variable]: key }, secrets: [key], auth: {} };
+function keyLogin(name: string, remedy: string, variable: string, key: string): Login {
+  return { name, remedy, variables: { [variable]: key }, secrets: [key], auth: {} };
 }

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import type { Launch } from '../../adapter.ts';
 import type { AgentOutcome } from '../../outcome.ts';
-import { type Credential, outcomeOfFailure, statusIn } from '../told-failures.ts';
+import type { Credential } from '../failures.ts';
+import { outcomeOfFailure, statusIn } from '../told-failures.ts';
 import { rolloutReader } from './rollout.ts';
 
 // An item of type `error` is only a warning.

@@ -30,7 +30,7 @@ export const pi: Adapter = {
     await chooseLogin(await readOperator(model), isConfined);
   },
 
-  payer: async ({ model, isConfined }) => (await chooseLogin(await readOperator(model), isConfined)).payer,
+  payer: async ({ model, isConfined }) => (await chooseLogin(await readOperator(model), isConfined)).name,
 
   async launch(setting) {
     const { home, isConfined, model, effort, conversation, skills, abilities, gate } = setting;

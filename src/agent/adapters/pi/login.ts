@@ -53,7 +53,7 @@ async function mainLogin({ folder, providerName, provider }: Operator, isConfine
     // Pi renews a token shortly before it expires, which it must not try here.
     const borrowed = { ...stored, refresh: '', expires: Number.MAX_SAFE_INTEGER };
     return {
-      payer: `the ${providerName} subscription in ${path}`,
+      name: `the ${providerName} subscription in ${path}`,
       remedy: isConfined
         ? `A login cannot be renewed in the sandbox: run \`pi auth check --provider ${providerName}\`, or log in again`
         : remedy,
@@ -73,9 +73,8 @@ async function mainLogin({ folder, providerName, provider }: Operator, isConfine
     if (!key) throw new InputError(`Pi cannot get ${payer}. Set it, or correct ${file}`);
     const settings = Object.entries(ambient).filter(([name]) => !/KEY|TOKEN/.test(name));
     return {
-      payer,
+      name: payer,
       remedy: 'Replace it with a valid key',
-      isSubscription: false,
       variables: { ...Object.fromEntries(settings), [KEY_VARIABLE]: key },
       secrets: secretsAmong(stored?.env ?? {}),
       auth: { [providerName]: { type: 'api_key', key: `$${KEY_VARIABLE}`, env: stored?.env } },
@@ -89,9 +88,8 @@ async function mainLogin({ folder, providerName, provider }: Operator, isConfine
   if (!source && !isKeyless)
     throw new InputError(`Pi has no login or key for the provider "${providerName}". ${remedy}, or check --model`);
   return {
-    payer: isKeyless ? `what Pi's provider "${providerName}" is set up with` : `the key in ${source}`,
+    name: isKeyless ? `what Pi's provider "${providerName}" is set up with` : `the key in ${source}`,
     remedy: isKeyless ? 'Check its credentials' : `Set ${source} to a valid key`,
-    isSubscription: false,
     variables: ambient,
     secrets: secretsAmong(stored?.env ?? {}),
     auth: stored ? { [providerName]: stored } : {},

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import type { AgentEvent, Entry, Launch, Tokens } from '../../adapter.ts';
 import type { AgentOutcome } from '../../outcome.ts';
-import { type Credential, outcomeOfFailure, statusIn } from '../told-failures.ts';
+import type { Credential } from '../failures.ts';
+import { outcomeOfFailure, statusIn } from '../told-failures.ts';
 
 const Count = z.number().catch(0);
 const Usage = z
@@ -94,7 +95,10 @@ export function streamReader(
     // Its exit status is 0 even after an error.
     conclude({ stderr }) {
       if (/No session found matching/.test(stderr))
-        return { ending: 'crashed', detail: 'Pi cannot resume: its transcript is missing. It needs a new conversation' };
+        return {
+          ending: 'crashed',
+          detail: 'Pi cannot resume: its transcript is missing. It needs a new conversation',
+        };
       if (!hasSettled || !lastReply || lastReply.stopReason === 'aborted') return null;
       if (lastReply.stopReason === 'error') return outcomeOfError(lastReply.errorMessage, hasHistory, credential);
       if (lastReply.stopReason !== 'length') return { ending: 'finished', detail: textOf(lastReply) };
