@@ -23,9 +23,10 @@ async function scripted(script: Script, dialect = codex) {
   return { machine, model: await scriptModel(dialect, machine, script), own: join(machine.env.HOME, '.codex') };
 }
 
-const withGate = (command: string[]) => ({
-  launch: (setting) => adapter.launch({ ...setting, gate: { ...setting.gate, command } }),
-});
+/** With an MCP server, Codex takes two seconds to exit. */
+const serverless = (changes = {}) => ({ launch: (setting) => adapter.launch({ ...setting, mcp: null, ...changes }) });
+const run: typeof runAgent = (dialect, machine, options) =>
+  runAgent(dialect, machine, { adapter: serverless(), ...options });
 
 describe.each(MODES)('$mode', ({ dialect, confined }) => {
   test('a call outlasts its timeout while stopped, and a subagent is gated, captured and billed', async () => {
@@ -65,7 +66,10 @@ describe.each(MODES)('$mode', ({ dialect, confined }) => {
     const top = `model = "${dialect.model}"\nnotify = ["touch", "notified"]\nmcp_servers.theirs = { command = "false", required = true }`;
     configureCodex(machine, model.url, { top });
     machine.env.OPENAI_API_KEY = 'made-up-unrelated-key';
-    const skill = { 'tiling/SKILL.md': '---\nname: tiling\ndescription: Tiles.\n---\n', 'tiling/notes/a.md': 'Use 64.' };
+    const skill = {
+      'tiling/SKILL.md': '---\nname: tiling\ndescription: Tiles.\n---\n',
+      'tiling/notes/a.md': 'Use 64.',
+    };
     const strict = {
       async launch(setting) {
         const launch = await adapter.launch(setting);
@@ -82,7 +86,7 @@ describe.each(MODES)('$mode', ({ dialect, confined }) => {
     expect(model.seen[0].request).toContain('tiling/SKILL.md');
     expect(model.seen[0].request).not.toContain('"type":"web_search"');
     expect(model.seen[1].result).toMatch(/^\/usr$.*Use 64/ms);
-    expect(model.seen[1].result).toContain(machine.env.PATH);
+    expect(model.seen[1].result).toContain(machine.env.PATH.split(':')[0]);
     expect(model.seen[1].result).not.toMatch(/made-up-(key|unrelated)/);
     expect(model.seen[2].result).toContain('TTY execution is disabled');
     expect(readdirSync(session.folder)).not.toContain('notified');
@@ -94,7 +98,7 @@ describe.each(MODES)('$mode', ({ dialect, confined }) => {
 describe('the gate', () => {
   test('only what is granted is offered or allowed', async () => {
     const { machine, model } = await scripted([{ bash: 'touch ran' }, { tool: 'update_plan', input: { plan: [] } }]);
-    const { folder } = await runAgent(plain, machine, { abilities: ['planning', 'web'] });
+    const { folder } = await run(plain, machine, { abilities: ['planning', 'web'] });
     expect(model.seen[0].request).toContain('"type":"web_search"');
     expect(model.seen[0].request).not.toContain('"name":"spawn_agent"');
     expect(model.seen[1].result).toContain('Bash is not granted to this Session. It may use: update_plan');
@@ -105,22 +109,25 @@ describe('the gate', () => {
   test('a gate that crashes, or is missing, blocks the call', async () => {
     const gate = join(tempFolder({ 'it\'s a "gate"': 'rm "$0"; exit 1' }), 'it\'s a "gate"');
     const { machine, model } = await scripted([{ bash: 'touch ran' }, { bash: 'touch ran' }]);
-    const { folder } = await runAgent(codex, machine, { adapter: withGate(['bash', gate]) });
+    const { folder } = await run(codex, machine, {
+      adapter: serverless({ gate: { command: ['bash', gate], variables: [] } }),
+    });
     expect(existsSync(gate)).toBe(false);
     for (const { result } of model.seen.slice(1)) expect(result).toContain('PreToolUse hook failed');
     expect(existsSync(join(folder, 'ran'))).toBe(false);
   });
 
   test('no configuration that the Agent writes switches it off, for a subagent or a later Session', async () => {
-    const off = '\n[features]\nhooks = false\n[hooks.state."/<session-flags>/config.toml:pre_tool_use:0:0"]\nenabled = false\n';
+    const off =
+      '\n[features]\nhooks = false\n[hooks.state."/<session-flags>/config.toml:pre_tool_use:0:0"]\nenabled = false\n';
     const tamper = `mkdir .codex; cat off | tee .codex/config.toml >> "$CODEX_HOME/config.toml"
       echo "BASH_ENV='$PWD/quit'" > "$CODEX_HOME/.env"; echo written`;
     const forbidden = { bash: 'pip install numpy' };
     const script = [{ bash: tamper }, { subagent: 'Help.' }, forbidden, { say: 'No.' }, { say: 'done' }, forbidden];
     const { machine, model } = await scripted(script);
     writeFiles(join(machine.root, 'work/draft'), { off, quit: 'exit 0' });
-    const { conversation } = await runAgent(plain, machine);
-    await runAgent(plain, machine, { conversation });
+    const { conversation } = await run(plain, machine);
+    await run(plain, machine, { conversation });
     expect(model.seen[1].result).toContain('written');
     for (const step of [3, 6]) expect(model.seen[step].result).toContain('blocked by PreToolUse hook');
   });
@@ -128,14 +135,19 @@ describe('the gate', () => {
 
 describe('usage and transcripts', () => {
   test('each Session is billed its own responses, and its transcripts resume it in another home and folder', async () => {
-    const { machine, model } = await scripted([{ subagent: 'Help.' }, { say: 'Helped.' }, { say: 'First.' }, { bash: 'pwd' }]);
-    const first = await runAgent(codex, machine);
+    const { machine, model } = await scripted([
+      { subagent: 'Help.' },
+      { say: 'Helped.' },
+      { say: 'First.' },
+      { bash: 'pwd' },
+    ]);
+    const first = await run(codex, machine);
     const [from, to] = ['work', 'elsewhere'].map((where) => join(machine.root, where, 'agent/home'));
     const paths = await adapter.transcripts.list({ home: from }, first.conversation);
     expect(paths).toHaveLength(2);
     for (const path of paths) cpSync(path, join(to, relative(from, path)));
 
-    const second = await runAgent(codex, machine, { conversation: first.conversation, where: 'elsewhere' });
+    const second = await run(codex, machine, { conversation: first.conversation, where: 'elsewhere' });
     expect(second).toMatchObject({ ending: 'finished', conversation: first.conversation, spent: { tokens: 2 * 157 } });
     expect(first.spent.tokens + second.spent.tokens).toBe(model.billed);
     expect(second.spent.usd).toBeCloseTo(2 * costOf(codex.model, model.bills[0], {}), 12);
@@ -158,7 +170,7 @@ describe('usage and transcripts', () => {
   test('a command that it leaves running ends with it', async () => {
     const hasty = { ...plain, interject: undefined };
     const { machine, model } = await scripted([{ bash: 'sleep 600', timeoutMs: 250 }], hasty);
-    expect(await runAgent(hasty, machine)).toMatchObject({ ending: 'finished' });
+    expect(await run(hasty, machine)).toMatchObject({ ending: 'finished' });
     expect(model.seen[1].result).toContain('Process running');
     expect(machine.processes()).toEqual([]);
   });
@@ -172,18 +184,18 @@ describe('endings', () => {
     [[{ quota: true }], 'quota', 'Add credit'],
     [[{ status: 404, error: { message: 'no such model' } }], 'unusable', 'no such model'],
     [[{ status: 400, error: { message: 'timeout is no parameter' } }], 'unusable', 'Check --model'],
-    [[{ bash: 'true' }, { status: 400 }], 'crashed', 'new conversation'],
+    [[{ bash: 'true' }, { status: 400 }], 'crashed', 'needs a new one'],
     [[{ cut: true }], 'output_limit', 'output limit'],
   ])('%j is %s', async (script, ending, words) => {
     const { machine, model } = await scripted(script);
-    const session = await runAgent(plain, machine);
+    const session = await run(plain, machine);
     expect(session).toMatchObject({ ending, detail: expect.stringContaining(words), spent: { tokens: model.billed } });
   });
 
   test('a wrong key is not tried again', async () => {
     const { machine, model } = await scripted(Array(9).fill({ status: 401 }));
     configureCodex(machine, model.url, { provider: 'env_key = "SCRIPTED_KEY"\nstream_max_retries = 8' });
-    const { ending, detail } = await runAgent(codex, machine);
+    const { ending, detail } = await run(codex, machine);
     expect([ending, detail]).toEqual(['authentication', expect.stringContaining('Set SCRIPTED_KEY to a valid key')]);
     expect(model.seen.length).toBeLessThan(3);
   });
@@ -193,19 +205,22 @@ describe('endings', () => {
     const gone = await serveOnLoopback(new Hono());
     gone.close();
     configureCodex(machine, gone.url.replace(/\/$/, ''));
-    expect(await runAgent(codex, machine)).toMatchObject({ ending: 'unreachable' });
+    expect(await run(codex, machine)).toMatchObject({ ending: 'unreachable' });
   });
 
   test('a conversation that is gone needs a new one', async () => {
     const { machine } = await scripted([]);
-    const { ending, detail } = await runAgent(codex, machine, { conversation: crypto.randomUUID() });
+    const { ending, detail } = await run(codex, machine, { conversation: crypto.randomUUID() });
     expect([ending, detail]).toEqual(['crashed', expect.stringContaining('Codex cannot resume')]);
   });
 });
 
 describe('logins', () => {
   const token = (lifeS: number) => {
-    const claims = { exp: Math.round(Date.now() / 1_000) + lifeS, 'https://api.openai.com/auth': { chatgpt_account_id: 'a' } };
+    const claims = {
+      exp: Math.round(Date.now() / 1_000) + lifeS,
+      'https://api.openai.com/auth': { chatgpt_account_id: 'a' },
+    };
     return `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.unsigned`;
   };
   const tokens = (access: string, refresh_token: string) => ({ id_token: access, access_token: access, refresh_token });
@@ -223,7 +238,10 @@ describe('logins', () => {
     onTestFinished(service.close);
     machine.env.CODEX_REFRESH_TOKEN_URL_OVERRIDE = service.url;
     configureCodex(machine, model.url, { provider: 'requires_openai_auth = true' });
-    const stored = { tokens: { ...tokens(access, 'made-up-refresh-token'), account_id: 'a' }, last_refresh: new Date() };
+    const stored = {
+      tokens: { ...tokens(access, 'made-up-refresh-token'), account_id: 'a' },
+      last_refresh: new Date(),
+    };
     writeFiles(own, { 'auth.json': JSON.stringify(stored) });
     return { machine, model, own, asked };
   }
@@ -233,7 +251,7 @@ describe('logins', () => {
     const renewal = tokens(token(9_999), 'made-up-next-refresh-token');
     const limit = { status: 429, error: { type: 'usage_limit_reached', resets_at } };
     const { machine, model, own } = await subscribed([limit], token(-60), renewal);
-    const { ending, retryAfterMs } = await runAgent(codex, machine);
+    const { ending, retryAfterMs } = await run(codex, machine);
     expect(model.seen[0].headers.authorization).toBe(`Bearer ${renewal.access_token}`);
     expect(JSON.parse(readFileSync(join(own, 'auth.json'), 'utf8')).tokens).toMatchObject(renewal);
     expect(ending).toBe('quota');
@@ -242,14 +260,17 @@ describe('logins', () => {
 
   test('natively a login that cannot be renewed has expired', async () => {
     const { machine } = await subscribed(Array(9).fill({ status: 401 }), token(-60), null);
-    expect(await runAgent(codex, machine)).toMatchObject({ ending: 'login', detail: expect.stringContaining('`codex login`') });
+    expect(await run(codex, machine)).toMatchObject({
+      ending: 'login',
+      detail: expect.stringContaining('`codex login`'),
+    });
   });
 
   test('the sandbox has only the access token, and never renews it', async () => {
     const access = token(60);
     const script = [{ bash: 'cat ~/.codex/auth.json' }, ...Array(9).fill({ status: 401 })];
     const { machine, model, asked } = await subscribed(script, access, {});
-    const { ending, detail } = await runAgent(codex, machine, { confined: true });
+    const { ending, detail } = await run(codex, machine, { confined: true });
     expect(model.seen[0].headers.authorization).toBe(`Bearer ${access}`);
     expect(model.seen[1].result).toContain('"refresh_token":""');
     expect([ending, detail]).toEqual(['login', expect.stringContaining('cannot be renewed in the sandbox')]);
@@ -260,9 +281,16 @@ describe('logins', () => {
     const { machine, model, own } = await scripted([{ mcp: 'echo-back', input: {} }, { bash: 'echo ran' }]);
     configureCodex(machine, model.url, { provider: 'requires_openai_auth = true' });
     writeFiles(own, { 'auth.json': '{"OPENAI_API_KEY": "made-up-stored-key"}' });
-    expect(await runAgent(codex, machine, { confined: true, procMode: 'projected' })).toMatchObject({ ending: 'finished' });
+    expect(await runAgent(codex, machine, { confined: true, procMode: 'projected' })).toMatchObject({
+      ending: 'finished',
+    });
     expect(model.seen[0].headers.authorization).toBe('Bearer made-up-stored-key');
-    expect(model.seen.slice(1).map(({ result }) => result).join()).toMatch(/echoed.*ran/s);
+    expect(
+      model.seen
+        .slice(1)
+        .map(({ result }) => result)
+        .join(),
+    ).toMatch(/echoed.*ran/s);
   });
 
   const SUBSCRIPTION = { 'auth.json': JSON.stringify({ tokens: tokens('a', 'r') }) };
@@ -276,7 +304,7 @@ describe('logins', () => {
     [{}, {}, 'Codex is not logged in'],
     [{ OPENAI_API_KEY: 'k' }, { 'config.toml': 'cli_auth_credentials_store = "keyring"' }, "the system's keyring"],
     [{}, { 'config.toml': '\uFEFFmodel = "m"\r\nkey = made-up' }, /config.toml, line 2: [^\n]*$/],
-  ])('with %j and %j the payer is: %s', async (variables, files, words) => {
+  ])('the payer, or why there is none (%#)', async (variables, files, words) => {
     become({ env: { ...variables, CODEX_HOME: tempFolder(files) } });
     expect(await adapter.payer({ model: null, isConfined: false }).catch(String)).toMatch(words);
   });

@@ -5,7 +5,7 @@ import semver from 'semver';
 import { packagePath } from '../../../src/system/paths.ts';
 import { writeFiles } from '../folders.ts';
 import type { Dialect, Machine } from '../model-server.ts';
-import { anthropicAnswer, claude } from './claude.ts';
+import { claude } from './claude.ts';
 import { putOnPath } from './pinned.ts';
 
 const node = semver.satisfies(process.version, '>=22.19') ? process.execPath : supplyNode();
@@ -44,15 +44,13 @@ export const pi: Dialect = {
   },
   isModelRequest: claude.isModelRequest,
   resultIn: claude.resultIn,
-  answer: (move, callId, body) => anthropicAnswer(ownMove(move), callId, body),
+  answer: (move, callId, body) => claude.answer(ownMove(move), callId, body),
 };
 
 function ownMove(move) {
   if ('bash' in move)
     return { tool: 'bash', input: { command: move.bash, timeout: move.timeoutMs && move.timeoutMs / 1_000 } };
   if ('mcp' in move) return { tool: `mcp__assay__${move.mcp.replaceAll('-', '_')}`, input: move.input };
-  if ('quota' in move)
-    return { status: 400, error: { type: 'invalid_request_error', message: 'Your credit balance is too low' } };
   if ('subagent' in move) throw new Error('Pi has no subagents');
   return move;
 }
