@@ -1,30 +1,14 @@
-import { existsSync } from 'node:fs';
-import { mkdir, readdir, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
-import pino from 'pino';
-import { ACTORS } from '../actors/definitions.ts';
-import { Bus } from '../bus/bus.ts';
-import { EmbeddedServer } from '../bus/embedded-server.ts';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Bus } from '../bus/bus.ts';
 import { type Campaign, findCampaign } from '../kernel/campaign.ts';
 import { codeOf, InputError } from '../system/errors.ts';
-import { type Lock, tryToLock, waitForLock } from '../system/lock.ts';
-import { supplyNatsServer } from '../system/setup/nats-server.ts';
-import { tell } from './terminal.ts';
+import { RunFolder } from './run-folder.ts';
 
-/** `status` tries the lock for an instant, which must not turn a controller away. */
-const LOCK_PATIENCE_MS = 500;
-
-/** A campaign's Git workspace, with its private store inside. */
-export class CampaignFolder {
-  readonly path: string;
-  readonly #private: string;
-  #server: EmbeddedServer | null = null;
-  #bus: Bus | null = null;
-  #lock: Lock | null = null;
-
+/** A campaign's Git workspace. */
+export class CampaignFolder extends RunFolder {
   constructor(path: string) {
-    this.path = resolve(path);
-    this.#private = join(this.path, '.assay');
+    super(path, 'campaign');
   }
 
   /** `workspace` is a campaign's folder, or holds some. */
@@ -44,16 +28,6 @@ export class CampaignFolder {
     throw new InputError(`choose a campaign with --workspace:\n${all.map(({ path }) => `  ${path}`).join('\n')}`);
   }
 
-  get exists(): boolean {
-    return existsSync(this.#private);
-  }
-
-  get isRunning(): boolean {
-    const lock = tryToLock(join(this.#private, 'controller.lock'));
-    lock?.release();
-    return lock === null;
-  }
-
   /** Throws if the folder holds something other than a campaign, which a campaign would write over. */
   async requireFreeOrOurs(): Promise<void> {
     const names = await readdir(this.path).catch((error: unknown) => {
@@ -67,45 +41,11 @@ export class CampaignFolder {
     }
   }
 
-  /** Becomes the campaign's one controller, and opens its store. */
-  async control(): Promise<Bus> {
-    if (this.#bus) return this.#bus;
-    await mkdir(this.path, { recursive: true }).catch((error: unknown) => {
-      throw new InputError(`${this.path} cannot be created (${codeOf(error)})`);
-    });
-    await mkdir(this.#private, { recursive: true, mode: 0o700 });
-    this.#lock = await waitForLock(join(this.#private, 'controller.lock'), {
-      signal: AbortSignal.timeout(LOCK_PATIENCE_MS),
-    }).catch(() => {
-      throw new InputError(`the campaign in ${this.path} is already running; see it with "assay watch"`);
-    });
-    await writeFile(join(this.#private, '.gitignore'), '*\n');
-    return this.#open();
-  }
-
-  /** Joins the running server, or starts one for as long as `use` takes. It never sets the campaign going. */
-  async visit<T>(use: (bus: Bus, campaign: Campaign) => Promise<T>): Promise<T> {
-    try {
-      const bus = await this.#open();
+  visit<T>(use: (bus: Bus, campaign: Campaign) => Promise<T>): Promise<T> {
+    return this.join(async (bus) => {
       const campaign = await findCampaign(bus.store);
       if (!campaign) throw new InputError(`the campaign in ${this.path} has not started yet`);
-      return await use(bus, campaign);
-    } finally {
-      await this.close();
-    }
-  }
-
-  async close(): Promise<void> {
-    await this.#bus?.close();
-    await this.#server?.close();
-    this.#lock?.release();
-    this.#bus = this.#server = this.#lock = null;
-  }
-
-  async #open(): Promise<Bus> {
-    const log = pino(pino.destination({ dest: join(this.#private, 'assay.log'), sync: true }));
-    this.#server = new EmbeddedServer(this.#private, (await supplyNatsServer(tell)).path, log);
-    this.#bus = await Bus.over(await this.#server.open(), ACTORS);
-    return this.#bus;
+      return use(bus, campaign);
+    });
   }
 }

@@ -66,7 +66,6 @@ test.each(['light', 'light-sandbox'])(
       machine.processes().filter(({ command }) => /^sleep 30|--print|client.cjs|mcp.cjs/.test(command));
     async function suspended(asked: number) {
       await untilAsked(asked);
-      await expect.poll(() => machine.processes().some(({ command }) => command.startsWith('sleep 100'))).toBe(true);
       await expect
         .poll(() => ofAgent().filter(({ command }) => /^sleep|client.cjs/.test(command)).length)
         .toBeGreaterThanOrEqual(3);

@@ -1,6 +1,7 @@
 import which from 'which';
+import { allowedEnvironment } from '../environment.ts';
 import { InputError } from '../errors.ts';
-import { runGuarded } from '../guardian.ts';
+import { makeScratchFolder, runGuarded } from '../guardian.ts';
 import { type Program, searchPath } from './supply.ts';
 
 /** Programs that Assay uses but does not install. */
@@ -20,7 +21,9 @@ export type SystemTool = keyof typeof SYSTEM_TOOLS;
 export async function findSystemTool(name: SystemTool): Promise<Program | null> {
   const path = await which(name, { path: searchPath(), nothrow: true });
   if (!path) return null;
-  const banner = await runGuarded(path, ['--version']).catch(() => '');
+  // Saying its version takes no credential, and none of the user's settings.
+  const env = { ...allowedEnvironment(), HOME: makeScratchFolder() };
+  const banner = await runGuarded(path, ['--version'], { env }).catch(() => '');
   return { path, version: /\d+\.\d+(\.\d+)?/.exec(banner)?.[0] ?? 'unknown version' };
 }
 
