@@ -24,7 +24,7 @@ await Promise.all([
     },
     format: 'esm',
     splitting: true,
-    external: ['fs-native-extensions', 'msgpackr', 'pino'],
+    external: ['@photostructure/sqlite', 'pg', 'pg-copy-streams', 'fs-native-extensions', 'msgpackr', 'pino'],
     banner: {
       js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
     },
