@@ -16,9 +16,9 @@ import { SealedReport } from '../kernel/report.ts';
 import type { SessionRequest } from '../machines/episode.ts';
 import type { Launch } from '../machines/session.ts';
 import { InfrastructureError } from '../system/errors.ts';
+import type { KernelTools } from '../tools/kernel-tools.ts';
 import { launcherSource, MCP_LAUNCHER } from '../tools/launcher.ts';
 import type { Desk } from '../tools/operation.ts';
-import type { ToolRuntime } from '../tools/tool-runtime.ts';
 import { episodeOf, jobOf } from './addresses.ts';
 import { SessionRun } from './session-run.ts';
 
@@ -30,7 +30,7 @@ export type SessionServices = {
   agent: Agent;
   candidates: Candidates;
   records: Records;
-  tools: ToolRuntime;
+  tools: KernelTools;
 };
 
 const GRANT: Grant = { abilities: ['read', 'write', 'shell', 'subagents', 'skills', 'planning'], isWatched: true };

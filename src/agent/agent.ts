@@ -44,6 +44,8 @@ export type Invocation = Pick<Setting, 'folder' | 'conversation' | 'mcp'> & {
   /** The reserved files that call the Tool Runtime. */
   launchers: Record<string, string>;
   environment: Record<string, string>;
+  /** Further folders that it may read in the sandbox. */
+  readable?: string[];
 };
 
 export type Oversight = Listening & {
@@ -105,7 +107,7 @@ export class Agent {
     let program: Confined | null = null;
     try {
       await home.impose(launch.files ?? {});
-      program = await this.#program(launch, setting, { ...invocation.environment, ...gate.environment }, reserved);
+      program = await this.#program(launch, setting, { ...invocation.environment, ...gate.environment }, invocation);
       oversight.signal.throwIfAborted();
       const listener = new Listener(
         launch,
@@ -130,14 +132,14 @@ export class Agent {
     launch: Launch,
     setting: Setting,
     variables: Record<string, string>,
-    reserved: Files,
+    { reserved, readable = [] }: Invocation,
   ): Promise<Confined> {
     const { sandbox, hidden } = this.options;
     const { folder, home, skills } = setting;
     const environment = { ...allowedEnvironment(NETWORK_SETTINGS), ...variables, ...launch.environment };
     if (!sandbox) return { command: launch.command, environment, close: async () => {} };
     const readOnly = [
-      ...[...launch.readable, ...skills, packagePath('dist')],
+      ...[...launch.readable, ...readable, ...skills, packagePath('dist')],
       ...Object.keys(reserved).map((path) => join(folder, path)),
       ...Object.keys(launch.files ?? {}).map((path) => join(home, path)),
     ];

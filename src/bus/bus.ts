@@ -118,9 +118,9 @@ export class Bus {
   }
 
   /** Returns null if no node is running. */
-  async control(sender: string, to: Address, command: ControlCommand): Promise<ControlReply | null> {
+  async control(sender: string, to: Address, command: ControlCommand, text?: string): Promise<ControlReply | null> {
     try {
-      const request = JSON.stringify({ command });
+      const request = JSON.stringify({ command, text });
       const reply = await this.link.nats.request(controlSubject(sender, to), request, { timeout: 10_000 });
       return ControlReply.parse(reply.json());
     } catch (error) {

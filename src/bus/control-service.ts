@@ -18,17 +18,17 @@ export function serveControl(bus: Bus): Subscription {
 }
 
 async function obey(bus: Bus, request: Msg): Promise<ControlReply> {
-  const { command } = parseJson(request.string(), 'the request', ControlRequest);
+  const { command, ...fields } = parseJson(request.string(), 'the request', ControlRequest);
   const to = validate(addressIn(request.subject), 'the subject', Address);
   const before = await bus.inspect(to);
   if (!before) return { ok: false, error: `run ${to.run} has no ${to.kind} called ${to.id}` };
   if (command === 'status') return { ok: true, state: before.state, data: before.data };
 
   const event = { type: `control.${command}`, sender: request.subject.split('.')[2] };
-  if (!bus.definitions.get(to.kind)?.events.safeParse(event).success) {
+  if (!bus.definitions.get(to.kind)?.events.safeParse({ ...event, ...fields }).success) {
     return { ok: false, error: `a ${to.kind} does not take "${command}"` };
   }
   bus.link.log.info({ to, ...event }, 'control');
-  const { state, data } = (await bus.post.ask(to, event)) ?? before;
+  const { state, data } = (await bus.post.ask(to, { ...event, ...fields })) ?? before;
   return { ok: true, state, data };
 }

@@ -15,7 +15,10 @@ export const Progress = Address.extend({
 });
 export type Progress = z.infer<typeof Progress>;
 
-export const ControlRequest = z.strictObject({ command: z.enum(['status', 'pause', 'resume', 'cancel', 'revoke']) });
+export const ControlRequest = z.discriminatedUnion('command', [
+  z.strictObject({ command: z.enum(['status', 'pause', 'resume', 'cancel', 'revoke']) }),
+  z.strictObject({ command: z.literal('answer'), text: z.string().trim().min(1).max(10_000) }),
+]);
 export type ControlCommand = z.infer<typeof ControlRequest>['command'];
 
 export const ControlReply = z.discriminatedUnion('ok', [

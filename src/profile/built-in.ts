@@ -13,6 +13,7 @@ import { Journal } from '../kernel/journal.ts';
 import { Records } from '../kernel/records.ts';
 import { Referee } from '../kernel/referee/referee.ts';
 import { cachePath } from '../system/paths.ts';
+import { KernelTools } from '../tools/kernel-tools.ts';
 import { Measurer } from '../tools/measurer.ts';
 import { ToolRuntime } from '../tools/tool-runtime.ts';
 import { defineProvider, type Provider } from './provider.ts';
@@ -77,8 +78,8 @@ export const BUILT_IN: Record<string, Provider> = {
         identityOf(task, { ...campaign, device: await facts(), referee }),
       );
       const privateRoots = [folder, cachePath(), ...Object.values(problem.attachments).map(({ path }) => path)];
-      const options = { problem, records, journal, measurer, facts, repetitions, privateRoots };
-      return ToolRuntime.start(options, (await bus()).link.log);
+      const runtime = await ToolRuntime.start((await bus()).link.log);
+      return new KernelTools(runtime, { problem, records, journal, measurer, facts, repetitions }, privateRoots);
     },
   }),
 

@@ -10,7 +10,7 @@ import type { Journal } from '../kernel/journal.ts';
 import type { Problem } from '../kernel/problem.ts';
 import type { Records } from '../kernel/records.ts';
 import type { Referee } from '../kernel/referee/referee.ts';
-import type { ToolRuntime } from '../tools/tool-runtime.ts';
+import type { KernelTools } from '../tools/kernel-tools.ts';
 
 /** What each id in a composition stands for. */
 export type Services = {
@@ -19,7 +19,7 @@ export type Services = {
   light_experiments: Records;
   light_acceptance: Acceptance;
   light_journal: Journal;
-  tool_runtime: ToolRuntime;
+  tool_runtime: KernelTools;
   candidate: Candidates;
   agent: Agent;
   workflow: Workflow;

@@ -51,12 +51,12 @@ const REMEDIES: [RegExp, string][] = [
 
 export class Sandbox {
   private readonly options: SandboxOptions;
-  private readonly python: string;
+  private readonly python: string | null;
   private installed: string[] | undefined;
   private shim: string | undefined;
 
   /** `python` and its libraries are visible inside, as is the Node that runs Assay. */
-  constructor(options: SandboxOptions, python: string) {
+  constructor(options: SandboxOptions, python: string | null) {
     this.options = options;
     this.python = python;
   }
@@ -65,7 +65,7 @@ export class Sandbox {
   async check(): Promise<void> {
     const folder = makeScratchFolder();
     const enclosure = { folder, home: folder, readOnly: [], hidden: [] };
-    const trial = ['/bin/sh', '-c', '"$0" --version && "$1" --version', process.execPath, this.python];
+    const trial = ['/bin/sh', '-c', 'for each; do "$each" --version || exit; done', 'sh', ...this.interpreters];
     const { command, environment, close } = await this.confine(trial, allowedEnvironment(), enclosure);
     const [file = '', ...args] = command;
     const result = await spawnGuarded(file, args, { env: environment, input: '', timeout: 30_000 }).subprocess;
@@ -108,6 +108,10 @@ export class Sandbox {
     };
   }
 
+  private get interpreters(): string[] {
+    return this.python ? [process.execPath, this.python] : [process.execPath];
+  }
+
   private async makeProc(program: string, path: string | undefined, scratch: string): Promise<Proc> {
     if (this.options.proc_mode === 'private') return { options: ['--proc', '/proc'], close: async () => {} };
     this.shim ??= await buildShim();
@@ -127,7 +131,7 @@ export class Sandbox {
   private environmentInside(outside: Record<string, string>, home: string): Record<string, string> {
     const kept = Object.entries(outside).filter(([name, value]) => !name.startsWith('XDG_') || isWithin(home, value));
     // The operator's `node` and `python3` may be a version manager's shims, which are out of sight.
-    const programs = [...(outside.PATH ?? '/usr/bin:/bin').split(':'), ...[process.execPath, this.python].map(dirname)];
+    const programs = [...(outside.PATH ?? '/usr/bin:/bin').split(':'), ...this.interpreters.map(dirname)];
     const PATH = [...new Set(programs)].join(':');
     return { ...Object.fromEntries(kept), PATH, HOME: home, TMPDIR: '/tmp', USER: 'agent', LOGNAME: 'agent' };
   }

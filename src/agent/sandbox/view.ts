@@ -27,8 +27,9 @@ const SETTINGS = [
 const CERTIFICATES = ['SSL_CERT_FILE', 'SSL_CERT_DIR', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE'];
 
 /** The system's programs, Node and the Python environment. The PATH adds nothing, as it may name private folders. */
-export async function findInstalled(python: string): Promise<string[]> {
-  const imported = await pythonPaths(python, { PATH: process.env.PATH ?? '', HOME: homedir(), PYTHONNOUSERSITE: '1' });
+export async function findInstalled(python: string | null): Promise<string[]> {
+  const environment = { PATH: process.env.PATH ?? '', HOME: homedir(), PYTHONNOUSERSITE: '1' };
+  const imported = python ? await pythonPaths(python, environment) : [];
   return [...SYSTEM_PROGRAMS, ...nodePaths(), ...imported];
 }
 

@@ -3,7 +3,7 @@ import type { Adapter, Setting } from '../../adapter.ts';
 
 /** Timers run on while an Agent is stopped, so every limit has to outlast the longest stop. */
 export const A_WEEK_MS = 7 * 24 * 3_600_000;
-const CALLS_THE_TOOL_RUNTIME = /\b(sandbox|plugin)\.py\b/;
+const CALLS_THE_TOOL_RUNTIME = /\b(sandbox\.py|plugin\.py|assay\.sh)\b/;
 
 export const TIME_LIMITS = {
   BASH_DEFAULT_TIMEOUT_MS: String(A_WEEK_MS),

@@ -1,0 +1,29 @@
+import { dispatch, OPERATIONS } from './dispatch.ts';
+import { argvOf, toolOf } from './mcp-tools.ts';
+import type { Desk, ToolServices } from './operation.ts';
+import { OUTCOME_UNKNOWN } from './protocol.ts';
+import type { Holder, Toolbox, ToolRuntime } from './tool-runtime.ts';
+
+/** The Tool Runtime of a campaign, through which Agents measure and report. */
+export class KernelTools {
+  constructor(
+    private readonly runtime: ToolRuntime,
+    private readonly services: ToolServices,
+    private readonly privateRoots: string[],
+  ) {}
+
+  grant(desk: Desk, holder: Holder): Record<string, string> {
+    const scope = { ...desk, ...this.services };
+    const toolbox: Toolbox = {
+      list: () => [...OPERATIONS].map(([name, operation]) => toolOf(name, operation)),
+      perform: (request) => dispatch('argv' in request ? request.argv : argvOf(request.tool, request.input), scope),
+      advice: OUTCOME_UNKNOWN,
+      privateRoots: this.privateRoots,
+    };
+    return this.runtime.grant(toolbox, holder);
+  }
+
+  close(): Promise<void> {
+    return this.runtime.close();
+  }
+}
