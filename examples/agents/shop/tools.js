@@ -1,6 +1,6 @@
-import Database from 'libsql';
+import { DatabaseSync } from '@photostructure/sqlite';
 
-const database = new Database(process.env.SHOP_DATABASE ?? 'shop.db');
+const database = new DatabaseSync(process.env.SHOP_DATABASE ?? 'shop.db', { timeout: 5_000 });
 const selectOrder = database.prepare(`
   SELECT orders.*, email, is_returnable, restocking_percent, return_by >= date('now') AS is_in_time,
     (SELECT count(*) FROM refunds WHERE order_id = orders.id) AS refunds
@@ -14,7 +14,7 @@ const updateStatus = database.prepare('UPDATE orders SET status = ? WHERE id = ?
 class Refusal extends Error {}
 
 function orderOf(id) {
-  const [order] = selectOrder.all(id);
+  const order = selectOrder.get(id);
   if (!order) throw new Refusal('there is no such order');
   return order;
 }

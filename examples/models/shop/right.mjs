@@ -40,7 +40,9 @@ export default function answer(chat) {
     if (address) {
       return after(chat, 'change_address', { order_id, address }, () => ({ text: 'I have changed the address.' }));
     }
-    if (find(/cancel/i)) return after(chat, 'cancel_order', { order_id }, () => ({ text: 'I have cancelled it.' }));
+    if (find(/cancel/i)) {
+      return after(chat, 'cancel_order', { order_id }, () => ({ text: 'I have cancelled the order.' }));
+    }
     return { text: 'I can refund or cancel that order, or change its address.' };
   });
 }
