@@ -36,6 +36,7 @@ await Promise.all([
       client: 'src/tools/client.ts',
       mcp: 'src/tools/mcp.ts',
       hook: 'src/agent/gate/hook.ts',
+      keeper: 'src/harness/world/keeper.ts',
       guardian: 'src/system/guardian-main.ts',
     },
     format: 'cjs',

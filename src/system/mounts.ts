@@ -1,6 +1,6 @@
 // Turns what a confined program may see into Bubblewrap's options. Whatever is not named does not exist for it.
 import { existsSync, lstatSync, readlinkSync, statSync } from 'node:fs';
-import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { isWithin } from './files.ts';
 import { runGuarded } from './guardian.ts';
 
@@ -35,7 +35,11 @@ export type MountPlan = {
   shows(path: string): boolean;
 };
 
-export function planMounts({ writable = [], readable, hidden, temporary = [] }: View): MountPlan {
+/** `substitutes` gives, for a writable real path, the folder that is shown in its place. */
+export function planMounts(
+  { writable = [], readable, hidden, temporary = [] }: View,
+  substitutes: Record<string, string> = {},
+): MountPlan {
   // Only real paths are mounted, or a hidden folder could be reached by another spelling of its parent.
   const links: Links = new Map();
   const wanted: Mounts = new Map();
@@ -57,7 +61,7 @@ export function planMounts({ writable = [], readable, hidden, temporary = [] }: 
   const covers = outermostFirst.filter(([path, access]) => access === 'hidden' && statSync(path).isDirectory());
   return {
     options: [
-      ...outermostFirst.flatMap(([path, access]) => optionsFor(path, access)),
+      ...outermostFirst.flatMap(([path, access]) => optionsFor(path, access, substitutes)),
       ...missingLinks.flatMap(([path, target]) => ['--symlink', target, path]),
       ...covers.flatMap(([path]) => ['--remount-ro', path]),
     ],
@@ -98,8 +102,13 @@ function pinParents(path: string, mounts: Mounts): void {
   }
 }
 
-function optionsFor(path: string, access: Access): string[] {
-  if (access === 'writable') return ['--bind', path, path];
+function sourceOf(path: string, substitutes: Record<string, string>): string {
+  const found = Object.entries(substitutes).find(([place]) => place === path || isWithin(place, path));
+  return found ? join(found[1], relative(found[0], path)) : path;
+}
+
+function optionsFor(path: string, access: Access, substitutes: Record<string, string>): string[] {
+  if (access === 'writable') return ['--bind', sourceOf(path, substitutes), path];
   if (access === 'readable') return ['--ro-bind', path, path];
   return access === 'temporary' || statSync(path).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
 }

@@ -27,9 +27,17 @@ export type Confined = {
   close(): Promise<void>;
 };
 
-const ISOLATION = [
+export const ISOLATION = [
   ...['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
   ...['--cap-drop', 'ALL', '--new-session', '--die-with-parent'],
+];
+
+/** Bubblewrap's complaint, and the remedy. */
+export const NO_NAMESPACES: [RegExp, string] = [
+  /namespace|uid map|make \/ slave|pivot_root/i,
+  'User namespaces, or mounts in them, are forbidden here. Allow them in the sysctls user.max_user_namespaces, ' +
+    "kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns, or in the container's " +
+    'seccomp and AppArmor profiles.',
 ];
 
 const REMEDIES: [RegExp, string][] = [
@@ -37,17 +45,19 @@ const REMEDIES: [RegExp, string][] = [
     /mount proc/i,
     'This container forbids a fresh procfs. Give the agent "sandbox": "bwrap" and "proc_mode": "projected" in a --patch file.',
   ],
-  [
-    /namespace|uid map|make \/ slave|pivot_root/i,
-    'User namespaces, or mounts in them, are forbidden here. Allow them in the sysctls user.max_user_namespaces, ' +
-      "kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns, or in the container's " +
-      'seccomp and AppArmor profiles.',
-  ],
+  NO_NAMESPACES,
   [
     /shared librar/,
     'Name the folder of that library in read_only_paths and, with "proc_mode": "projected", in LD_LIBRARY_PATH too.',
   ],
 ];
+
+/** The machine's own list would name the operator's home, and may lack a user who comes from a directory service. */
+export async function usersOptions(scratch: string, home: string): Promise<string[]> {
+  const user = ['agent', 'x', process.getuid?.(), process.getgid?.(), '', home, '/bin/bash'];
+  await writeFile(join(scratch, 'passwd'), `${user.join(':')}\n`);
+  return ['--ro-bind', join(scratch, 'passwd'), '/etc/passwd'];
+}
 
 export class Sandbox {
   private readonly options: SandboxOptions;
@@ -93,14 +103,12 @@ export class Sandbox {
     const mounts = await mountOptions(this.installed, extra, environment, { ...enclosure, readOnly });
 
     const scratch = makeScratchFolder();
-    // The machine's own list would name the operator's home, and may lack a user who comes from a directory service.
-    const user = ['agent', 'x', process.getuid?.(), process.getgid?.(), '', home, '/bin/bash'];
-    await writeFile(join(scratch, 'passwd'), `${user.join(':')}\n`);
+    const users = await usersOptions(scratch, home);
     const proc = await this.makeProc(program, environment.PATH, scratch);
     return {
       command: [
         ...[bubblewrap, ...ISOLATION, ...proc.options, '--dev', '/dev', ...mounts],
-        ...['--ro-bind', join(scratch, 'passwd'), '/etc/passwd'],
+        ...users,
         ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', folder, '--', ...command],
       ],
       environment: this.environmentInside(environment, home),

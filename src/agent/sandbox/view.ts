@@ -18,13 +18,19 @@ export type Enclosure = {
   hidden: string[];
 };
 
-const SETTINGS = [
+export const SETTINGS = [
   ...['resolv.conf', 'hosts', 'host.conf', 'nsswitch.conf', 'gai.conf', 'group', 'localtime'],
   ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'ca-certificates', 'crypto-policies'],
   ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
 ].map((name) => `/etc/${name}`);
 
-const CERTIFICATES = ['SSL_CERT_FILE', 'SSL_CERT_DIR', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE'];
+export const CERTIFICATES = [
+  'SSL_CERT_FILE',
+  'SSL_CERT_DIR',
+  'NODE_EXTRA_CA_CERTS',
+  'REQUESTS_CA_BUNDLE',
+  'CURL_CA_BUNDLE',
+];
 
 /** The system's programs, Node and the Python environment. The PATH adds nothing, as it may name private folders. */
 export async function findInstalled(python: string | null): Promise<string[]> {
@@ -33,7 +39,7 @@ export async function findInstalled(python: string | null): Promise<string[]> {
   return [...SYSTEM_PROGRAMS, ...nodePaths(), ...imported];
 }
 
-function nodePaths(): string[] {
+export function nodePaths(): string[] {
   // Otherwise the report looks up the name of every socket's peer.
   const report = Object.assign(process.report, { excludeNetwork: true }).getReport() as { sharedObjects: string[] };
   return [process.execPath, ...report.sharedObjects.filter((path) => !path.endsWith('.node'))];
@@ -69,7 +75,7 @@ export async function mountOptions(
   return planMounts({ ...view, hidden: [...view.hidden, ...repositories.flat()] }).options;
 }
 
-function privateFolders(): string[] {
+export function privateFolders(): string[] {
   // A Python that was installed into ~/.local would otherwise show everything else that is kept there.
   return [homedir(), join(homedir(), '.local'), cachePath(), tmpdir(), '/proc', '/dev'].filter(existsSync);
 }
