@@ -1,5 +1,4 @@
-import { readFile } from 'node:fs/promises';
-import { packagePath } from '../system/paths.ts';
+import { render } from '../system/skills.ts';
 import type { Campaign } from './campaign.ts';
 import type { Draft } from './draft.ts';
 import type { Policy } from './policy.ts';
@@ -84,9 +83,4 @@ function describeTolerance(stated: Tolerance, { atol, rtol }: Policy): string {
     isStated && halfPrecision !== null ? `; for outputs of 16 bits or fewer, both numbers are ${halfPrecision}` : '',
     errorCap === null ? '.' : `, and none is off by more than ${errorCap}.`,
   ].join('');
-}
-
-async function render(skill: string, values: Record<string, string | number>): Promise<string> {
-  const template = await readFile(packagePath('skills', skill), 'utf8');
-  return template.replace(/\{\{(\w+)\}\}/g, (_, name: string) => String(values[name]));
 }
