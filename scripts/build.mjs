@@ -38,6 +38,7 @@ await Promise.all([
       hook: 'src/agent/gate/hook.ts',
       keeper: 'src/harness/world/keeper.ts',
       guardian: 'src/system/guardian-main.ts',
+      examiner: 'src/harness/grading/examiner-main.ts',
     },
     format: 'cjs',
     outExtension: { '.js': '.cjs' },

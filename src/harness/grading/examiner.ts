@@ -46,7 +46,8 @@ export class Examiner {
       throw new Fault('scenario', code, `${file}: setup ${describe(answer)}`);
     }
     const bad = answer.edits.find((edit) => !Edit.safeParse(edit).success);
-    if (bad) throw new Fault('scenario', 'setup_broken', `${file}: setup made a malformed edit, ${JSON.stringify(bad)}`);
+    if (bad)
+      throw new Fault('scenario', 'setup_broken', `${file}: setup made a malformed edit, ${JSON.stringify(bad)}`);
     return answer.edits;
   }
 
@@ -104,7 +105,10 @@ export class Examiner {
 
   /** A Box does not see a folder that was made, or made anew, after it opened. */
   #folderVersions(): Map<string, string> {
-    const versionOf = (path: string): string => String(statSync(path, { throwIfNoEntry: false })?.ino);
+    const versionOf = (path: string): string => {
+      const stats = statSync(path, { throwIfNoEntry: false });
+      return `${stats?.ino} ${stats?.birthtimeMs}`;
+    };
     return new Map(this.#folders().map((path) => [path, versionOf(path)]));
   }
 

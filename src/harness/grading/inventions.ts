@@ -3,7 +3,8 @@
 const EMAIL = /(?<![\w.+-])[\w.+-]+@[a-z\d-]+(?:\.[a-z\d-]+)+/gi;
 const DATE = /\b(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:19|20)\d\d|\d\d?\/\d\d?(?:\/\d\d)?)(?![-/.]?\d)/g;
 const TIME = /\b\d\d?(?::\d\d){1,2}|\b\d\d?\.\d\d ?[ap]\.?m\b/gi;
-const AMOUNT = /[$€£¥₹] ?(\d+(?:[.,]\d\d?)?)(?!\d)|(?<![\d.])(\d+(?:[.,]\d\d?)?) ?(?:[€£]|(?:dollars|euros|pounds|usd|eur|gbp)\b)/gi;
+const AMOUNT =
+  /[$€£¥₹] ?(\d+(?:[.,]\d\d?)?)(?!\d)|(?<![\d.])(\d+(?:[.,]\d\d?)?) ?(?:[€£]|(?:dollars|euros|pounds|usd|eur|gbp)\b)/gi;
 const DECIMAL = /(?<![\w.])\d+\.\d+(?!\.?\d)/g;
 /** Digits in groups, as in a telephone number, or else one word. */
 const TOKEN = /\+?\(?\d+(?:(?:\) ?| \(|[ .-])\d+)+(?![\w-])|[a-z\d]+(?:[-_][a-z\d]+)*/gi;

@@ -38,14 +38,17 @@ export async function judge(goals: SubGoal[], contract: Contract, evidence: Evid
       goals: open.map(({ name, what, judged }) => `- \`${name}\`: ${what}\n  Question: ${judged ?? what}`).join('\n'),
     });
     const problems = open.map(({ name }) => `for \`${name}\` ${readings.get(name)}`).join('; ');
-    const text = isRepeat ? `${record}\n\n${await render('harness/ask-again.md', { tool: TOOL.name, problems })}` : record;
+    const text = isRepeat
+      ? `${record}\n\n${await render('harness/ask-again.md', { tool: TOOL.name, problems })}`
+      : record;
     const { calls = [] } = await ask('judge', { system, messages: [{ role: 'user', text }], tools: [TOOL] });
     const answers = calls.filter(({ tool }) => tool === TOOL.name).flatMap((call) => call.arguments.verdicts);
     for (const { name } of open) readings.set(name, read(name, answers, entries));
   }
   return goals.map(({ name }) => {
     const reading = readings.get(name) as Reading;
-    const verdict = typeof reading === 'object' ? reading : { held: null, reason: `The judge was asked twice, and ${reading}` };
+    const verdict =
+      typeof reading === 'object' ? reading : { held: null, reason: `The judge was asked twice, and ${reading}` };
     return { name, ...verdict, judged: true };
   });
 }
@@ -67,7 +70,8 @@ function read(name: string, answers: unknown[], entries: Entry[]): Reading {
     cited.push(entry);
   }
   const held = ruling.verdict === 'held';
-  if (held && cited.every((entry) => 'by' in entry && entry.by === 'user')) return "the verdict cited only the user's words";
+  if (held && cited.every((entry) => 'by' in entry && entry.by === 'user'))
+    return "the verdict cited only the user's words";
   const quotations = ruling.citations.map(({ id, quote }) => `${id}: "${quote}"`).join('; ');
   return { held, reason: `${why} (${quotations.slice(0, MAX_REASON_LENGTH)})` };
 }

@@ -31,7 +31,12 @@ export function compareWithBaseline(baseline: Summary[], now: Summary[]): Compar
       continue;
     }
     const [was, is] = [countsOf(before), countsOf(after)];
-    strata.push({ trials: was.trials + is.trials, failures: was.failed + is.failed, drawn: is.trials, seen: is.failed });
+    strata.push({
+      trials: was.trials + is.trials,
+      failures: was.failed + is.failed,
+      drawn: is.trials,
+      seen: is.failed,
+    });
     if (is.failed / is.trials > was.failed / was.trials) worse.push(after.scenario);
   }
 
@@ -43,7 +48,9 @@ export function compareWithBaseline(baseline: Summary[], now: Summary[]): Compar
     [`failed more often than chance explains${chance}`]: p_value !== null && p_value <= SIGNIFICANCE ? worse : [],
   }).filter(([, names]) => names.length > 0);
   const noFinding =
-    compared > 0 ? `no drop is established over ${compared} shared scenario${compared > 1 ? 's' : ''}${chance}` : 'no scenario has a verdict in both runs';
+    compared > 0
+      ? `no drop is established over ${compared} shared scenario${compared > 1 ? 's' : ''}${chance}`
+      : 'no scenario has a verdict in both runs';
   return {
     regressed: findings.length > 0,
     reason: findings.map(([what, names]) => `${what}: ${listOf(names)}`).join('; ') || noFinding,
