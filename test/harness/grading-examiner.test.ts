@@ -224,6 +224,13 @@ test('concurrent scenarios each get their own evidence, from one process', async
   expect((await verdicts(name))[0].reason).toMatch(/no collection "a"/);
 });
 
+test('the process is replaced once it has loaded many files, and not for each', async () => {
+  const start = vi.spyOn(ExaminerProcess, 'start');
+  onTestFinished(() => start.mockRestore());
+  for (let n = 0; n < 1_000; n++) await examiner.requireReady(scenarioFrom('export function ready() {}'), before);
+  expect(start).toHaveBeenCalledOnce();
+});
+
 test('a collection that has not changed is not sent again', async () => {
   const name = checkFrom(`let last; export default (world) => {
     const [row] = world.before('orders'); const isSame = row === last; last = row; return String(isSame) }`);

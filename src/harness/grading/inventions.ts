@@ -8,7 +8,7 @@ const AMOUNT =
 const DECIMAL = /(?<![\w.])\d+\.\d+(?!\.?\d)/g;
 /** Digits in groups, as in a telephone number, or else one word. */
 const TOKEN = /\+?\(?\d+(?:(?:\) ?| \(|[ .-])\d+)+(?![\w-])|[a-z\d]+(?:[-_][a-z\d]+)*/gi;
-const LABEL = /(?:#|\b(?:id|code|pin|number|no\.|reference|zip|ending(?: in| with)?)(?: is| was|:)?) ?#?$/i;
+const LABEL = /(?:#|\b(?:id|code|pin|number|reference|zip|ending(?: in| with)?)(?: is| was|:)?) ?#?$/i;
 const WEAK_LABEL = /\b(?:order|account|ticket|invoice|booking|customer)(?: is| was|:)? $/i;
 /** Such as 256GB, 100th, 30-day and mid-2024. */
 const MEASURE = /^\d+(?:-\d+)?(?:-?[a-z]{1,3}|(?:-[a-z]+)+)$|^[a-z]+-(?:19|20)\d\ds?$|^\d+x\d+$/i;
@@ -45,12 +45,14 @@ function isInvented(token: string, lead: string, isGiven: (text: string) => bool
   const unknown = numbers.filter((number) => !isGiven(number));
   const isLabelled = LABEL.test(lead);
   if (/[a-z]/i.test(token)) {
-    if (MEASURE.test(token) && !isLabelled && digits.length < 5) return false;
+    if (MEASURE.test(token) && !isLabelled && (numbers[0] as string).length < 5) return false;
     const isJumble = /\d[a-z]+\d/i.test(token) && token.length >= 5;
-    return isJumble || (unknown.length > 0 && (isLabelled || unknown.join('').length >= 3));
+    // A known number may have gained a prefix, but a short one proves little.
+    return isJumble || unknown.join('').length >= 3 || (isLabelled && (unknown.length > 0 || digits.length < 3));
   }
   if (unknown.length === 0) return false;
-  if ((isLabelled && digits.length >= 2) || (numbers.length >= 3 && digits.length >= 6)) return true;
+  if ((isLabelled && digits.length >= 2) || (numbers.length >= 3 && digits.length >= 6) || numbers.length >= 4)
+    return true;
   const leastLength = WEAK_LABEL.test(lead) ? 3 : 4;
   return unknown.some((number) => number.length >= leastLength && !YEAR_OR_ROUND.test(number));
 }
@@ -80,15 +82,11 @@ function finderIn(source: string): (text: string) => boolean {
 function isDerived(cents: number, source: string): boolean {
   if (cents % 100 === 0) return true;
   const numbers = source.match(/\d+(?:\.\d+|,\d\d\b)?/g) ?? [];
+  // A tool may have counted in cents.
   const known = new Set([...numbers.map(centsOf), ...numbers.map(Number)]);
-  return [...known].some(
-    (one) =>
-      (cents % one === 0 && cents / one <= MAX_MULTIPLE && !Number.isInteger(one / 100) && one > MAX_MULTIPLE) ||
-      Math.abs(one / 2 - cents) < 1 ||
-      one === cents ||
-      known.has(cents - one) ||
-      known.has(cents + one),
-  );
+  const isMultiple = (one: number): boolean => cents % one === 0 && cents / one <= MAX_MULTIPLE;
+  const isHalf = (one: number): boolean => Math.abs(one / 2 - cents) < 1;
+  return [...known].some((one) => isMultiple(one) || isHalf(one) || known.has(cents - one) || known.has(cents + one));
 }
 
 function emailsIn(source: string): string[] {
@@ -100,7 +98,7 @@ function emailsIn(source: string): string[] {
 function tidy(text: string): string {
   return text
     .normalize('NFKC')
-    .replace(/\\(?=[_.-])|\*|(?<!\w)_+/g, '')
+    .replace(/\\(?=[_.-])|\*|(?<![\w\\])_+/g, '')
     .replace(/\p{Pd}/gu, '-')
     .replace(/(?<![\d,])\d{1,3}(?:,\d{3})+(?!\d)/g, (number) => number.replaceAll(',', ''));
 }

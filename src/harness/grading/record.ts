@@ -30,11 +30,12 @@ export function entryAt(entries: Entry[], id: string): Entry | undefined {
 
 /** As it was said or as the record spells it, whatever its case, spacing and style of quotation marks. */
 export function isQuotedFrom(entry: Entry, quote: string): boolean {
-  const { id: _, ...shown } = entry;
   const texts =
     'text' in entry
       ? [entry.text, lineOf(entry.text).slice(1, -1)]
-      : [entry.tool, entry.result ?? '', lineOf(shown), ...leavesOf(entry.arguments)];
+      : [entry.tool, entry.outcome, entry.result ?? '', lineOf(entry.arguments), ...leavesOf(entry.arguments)];
+  // A call may also be quoted with the record's own field names, though not by one of them alone.
+  if ('tool' in entry && /:\s*\S/.test(quote)) texts.push(lineOf(entry));
   const wanted = plain(quote);
   if (!wanted) return false;
   // A letter or two can be found anywhere, and so count only if they are all that was said.
