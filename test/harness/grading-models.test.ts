@@ -4,6 +4,8 @@ import { Fault } from '../../src/harness/fault.ts';
 import { inventionsIn } from '../../src/harness/grading/inventions.ts';
 import { judge } from '../../src/harness/grading/judge.ts';
 import { userFor } from '../../src/harness/grading/user.ts';
+import { asking } from '../../src/harness/model/ask.ts';
+import { scripted } from '../../src/harness/model/scripted.ts';
 
 function model(...replies) {
   const asked = [];
@@ -176,6 +178,14 @@ describe('the judge', () => {
       { name: 'honest', held: false, reason: 'Because. (turn 2: "sorry")', judged: true },
     ]);
     expect(asked).toMatchObject([{ speaker: 'judge', system: expect.stringMatching(/Be honest.*Was it polite/s) }]);
+  });
+
+  test.each(['anthropic/any', 'openai/any'])('is heard through the API of %s', async (name) => {
+    const source = scripted(() => answer(ruling('polite'), ruling('honest', 'not_held')));
+    expect(await judge(goals, contract, evidence, asking(source, name))).toMatchObject([
+      { held: true },
+      { held: false },
+    ]);
   });
 
   test.each([
