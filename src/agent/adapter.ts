@@ -5,6 +5,9 @@ import type { AgentOutcome } from './outcome.ts';
 
 export const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
 
+/** Timers run on while an Agent is stopped, so every limit on a call has to outlast the longest stop. */
+export const A_WEEK_S = 7 * 24 * 3_600;
+
 /** Where an Agent works. Paths are the same inside the sandbox and outside. */
 export type Place = {
   /** Its working folder. */
@@ -25,7 +28,7 @@ export type Setting = Place & {
   abilities: Ability[];
   /** To be run before every tool call. It speaks Claude Code's PreToolUse protocol, and needs `variables`. */
   gate: { command: string[]; variables: string[] };
-  /** An MCP server on stdio, which needs `variables` from the Agent's environment. A call may take a day. */
+  /** An MCP server on stdio, which needs `variables` from the Agent's environment. A call may take a week. */
   mcp: { name: string; command: string[]; variables: string[] } | null;
 };
 
@@ -95,7 +98,7 @@ export type Adapter = {
 
   transcripts?: {
     root(place: Place): string;
-    /** The files under the root that are enough to go on with a conversation, its subagents' included. Called often. */
+    /** The files that are enough to go on with a conversation and its subagents, relative to the root. Called often. */
     list(place: Place, conversation: string): Promise<string[]>;
   };
 };

@@ -1,6 +1,6 @@
 // The real Pi CLI, with made-up credentials, against a scripted model on loopback.
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { Hono } from 'hono';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { pi as adapter } from '../../src/agent/adapters/pi/adapter.ts';
@@ -94,9 +94,9 @@ describe('usage and transcripts', () => {
     const first = await runAgent(pi, machine);
     const { conversation } = first;
     const second = await runAgent(pi, machine, { conversation });
-    const [from, to] = ['work', 'elsewhere'].map((where) => join(machine.root, where, 'agent/home'));
-    for (const path of await adapter.transcripts.list({ home: from }, conversation))
-      cpSync(path, join(to, relative(from, path)));
+    const [from, to] = ['work', 'elsewhere'].map((where) => ({ home: join(machine.root, where, 'agent/home') }));
+    const { root, list } = adapter.transcripts;
+    for (const path of await list(from, conversation)) cpSync(join(root(from), path), join(root(to), path));
     const third = await runAgent(pi, machine, {
       conversation,
       where: 'elsewhere',
@@ -107,7 +107,7 @@ describe('usage and transcripts', () => {
     expect(second.conversation).toBe(conversation);
     expect(model.seen[2].request).toMatch(/First\..*Second\./);
     expect(model.seen[3].result).toContain(third.folder);
-    expect(await adapter.transcripts.list({ home: to }, third.conversation)).toHaveLength(1);
+    expect(await list(to, third.conversation)).toHaveLength(1);
     expect([first, second, third].map(({ spent }) => spent.tokens)).toEqual([157, 157, 314]);
   });
 

@@ -76,7 +76,7 @@ describe.for(DIALECTS)('$cli', (dialect) => {
 
   test('a dollar budget stops the running Session, and a higher one resumes it', async () => {
     const { model, optimize } = await scriptCampaign(dialect, [{ bash: 'echo first' }, { bash: 'sleep 300' }, PIVOT]);
-    const { input, output, cacheRead, cacheWrite } = dialect.answer({ say: '' }, '', { model: dialect.model }).tokens;
+    const { input, output, cacheRead, cacheWrite } = dialect.answer({ say: '' }, '', { input: [] }).tokens;
     const rate = 1e6 / (input + output + cacheRead + cacheWrite);
     const dollarEach = ['--price', `${dialect.model}=${rate},${rate}`];
     const stopped = await optimize('--budget-usd', '1.5', ...dollarEach, ...SANDBOXED);

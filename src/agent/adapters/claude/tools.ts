@@ -1,8 +1,7 @@
 // Claude Code's tools, and how they are held to a grant. Qoder has the same ones.
-import type { Adapter, Setting } from '../../adapter.ts';
+import { A_WEEK_S, type Adapter, type Setting } from '../../adapter.ts';
 
-/** Timers run on while an Agent is stopped, so every limit has to outlast the longest stop. */
-export const A_WEEK_MS = 7 * 24 * 3_600_000;
+export const A_WEEK_MS = A_WEEK_S * 1_000;
 const CALLS_THE_TOOL_RUNTIME = /\b(sandbox\.py|plugin\.py|assay\.sh)\b/;
 
 export const TIME_LIMITS = {
@@ -35,7 +34,7 @@ export function grantedTools({ abilities }: Setting): string {
 
 /** With `args` there is no shell, and so nothing to quote. */
 export function hookSettings([command, ...args]: string[]): object {
-  const hook = { type: 'command', command, args, timeout: A_WEEK_MS / 1000, onFailure: 'block' };
+  const hook = { type: 'command', command, args, timeout: A_WEEK_S, onFailure: 'block' };
   return { disableAllHooks: false, hooks: { PreToolUse: [{ matcher: '*', hooks: [hook] }] } };
 }
 

@@ -1,6 +1,6 @@
 // Codex's transcripts, one for each thread. Unlike its stdout they have subagents, and the usage of each response.
 import { readdir } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { z } from 'zod';
 import { Folder } from '../../../system/folder.ts';
 import type { AgentEvent, Entry } from '../../adapter.ts';
@@ -121,7 +121,7 @@ export async function listRollouts(root: string, conversation: string): Promise<
   for (const name of names.filter((name) => name.endsWith('.jsonl')).sort()) {
     // A subagent's has its own id in its name, and the conversation's near its beginning.
     const beginning = await folder.reading(name, (file) => file.read()).catch(() => null);
-    if (beginning?.buffer.toString().includes(`"session_id":"${conversation}"`)) found.push(join(root, name));
+    if (beginning?.buffer.toString().includes(`"session_id":"${conversation}"`)) found.push(name);
   }
   return found;
 }

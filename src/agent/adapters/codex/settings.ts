@@ -1,7 +1,5 @@
 // Assay's settings for Codex. They are arguments, which outrank every file that the Agent can write.
-import type { Setting } from '../../adapter.ts';
-
-const A_WEEK_S = 7 * 24 * 3_600;
+import { A_WEEK_S, type Setting } from '../../adapter.ts';
 
 /** Codex's name for the first hook in its arguments. A config.toml could switch it off by that name. */
 const GATE_NAME = '/<session-flags>/config.toml:pre_tool_use:0:0';

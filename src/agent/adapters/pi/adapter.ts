@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { allowedEnvironment } from '../../../system/environment.ts';
 import { Folder } from '../../../system/folder.ts';
 import { packagePath } from '../../../system/paths.ts';
-import type { Adapter, Place, Setting } from '../../adapter.ts';
+import { A_WEEK_S, type Adapter, type Place, type Setting } from '../../adapter.ts';
 import { type Login, linkLogin, textIfPresent } from '../operator-files.ts';
 import { findPi } from './installation.ts';
 import { chooseLogin } from './login.ts';
@@ -12,7 +12,6 @@ import { type Operator, readOperator } from './operator.ts';
 import { streamReader } from './stream.ts';
 
 const OWN_FOLDER = '.pi/agent';
-const A_WEEK_S = 7 * 24 * 3_600;
 
 const TOOLS = {
   read: ['read', 'ls', 'grep', 'find'],
@@ -101,12 +100,13 @@ function sessionsIn({ home }: Place): string {
 
 async function listSessions(place: Place, conversation: string): Promise<string[]> {
   const names = await readdir(sessionsIn(place));
-  return names.filter((name) => name.endsWith(`_${conversation}.jsonl`)).map((name) => join(sessionsIn(place), name));
+  return names.filter((name) => name.endsWith(`_${conversation}.jsonl`));
 }
 
 /** Pi goes on in the folder where a conversation began, unless it forks it. It refuses to fork one that is missing. */
 async function resuming(place: Place, conversation: string): Promise<string[]> {
-  const [path] = await listSessions(place, conversation);
+  const [name] = await listSessions(place, conversation);
+  const path = name && join(sessionsIn(place), name);
   const home = await Folder.at(place.home);
   const beginning = path ? await home.reading(path, (file) => file.read()).catch(() => null) : null;
   const isHere = beginning?.buffer
