@@ -1,5 +1,5 @@
 // Reads and checks all that `assay optimize` was given, before anything is started or created.
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import type { Setting } from '../agent/adapter.ts';
 import { objectionToModel } from '../agent/prices.ts';
 import { type Campaign, fingerprintOf } from '../kernel/campaign.ts';
@@ -55,8 +55,7 @@ export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest
   const selection = await select(flags.profile ?? 'light', flags.patch ?? []);
   const startingKernel = await readStartingKernel(flags, problem);
   await requireSystemTool('git');
-  const skills = (flags.skill ?? []).map((path) => resolve(path));
-  for (const path of skills) await readInputFile(join(path, 'SKILL.md'), 'the Skill');
+  const skills = await findSkills(flags);
   const objection = model && flags.budgetUsd && objectionToModel(model, flags.price ?? {});
   if (objection) throw new InputError(objection);
 
@@ -82,6 +81,16 @@ export async function readRequest(flags: OptimizeFlags): Promise<CampaignRequest
   };
   const { maxIters: maxEpisodes, maxStall, targetUtil: targetUtilPct } = flags;
   return { campaign, limits: { maxEpisodes, maxStall, targetUtilPct }, problem, startingKernel, folder };
+}
+
+async function findSkills({ skill = [] }: OptimizeFlags): Promise<string[]> {
+  const skills = [...new Set(skill.map((path) => resolve(path)))];
+  for (const path of skills) {
+    await readInputFile(join(path, 'SKILL.md'), 'the Skill');
+    const first = skills.find((other) => basename(other) === basename(path));
+    if (first !== path) throw new InputError(`the Skills ${first} and ${path} have the same name; rename one folder`);
+  }
+  return skills;
 }
 
 /** Null for the reference, from which every campaign starts anyway. */

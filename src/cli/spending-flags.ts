@@ -5,7 +5,7 @@ import { integer, numeric } from './flags.ts';
 
 const UNIT_MS: Record<string, number> = { s: 1e3, m: 6e4, h: 3.6e6, d: 8.64e7 };
 const DURATION = /(\d+(?:\.\d+)?)([smhd])/g;
-const DATE_AND_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
+const DATE_AND_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d/;
 
 /** `deadline` is in milliseconds since 1970. */
 export type SpendingFlags = { tokenBudget: number; budgetUsd?: number; deadline?: number; price?: Prices };
@@ -42,15 +42,17 @@ export function spendingLimitsOf({ tokenBudget, budgetUsd, deadline, price }: Sp
 function moment(text: string): number {
   const parts = [...text.matchAll(DURATION)].map(([, count, unit = '']) => Number(count) * (UNIT_MS[unit] ?? 0));
   const isDuration = parts.length > 0 && !text.replace(DURATION, '').trim();
-  const at = isDuration
-    ? parts.reduce((sum, part) => sum + part, Date.now())
-    : DATE_AND_TIME.test(text)
-      ? Date.parse(text)
-      : NaN;
+  const at = isDuration ? parts.reduce((sum, part) => sum + part, Date.now()) : timeOf(text);
   if (Number.isFinite(at)) return at;
   throw new InvalidArgumentError(
     'It must be a duration such as 90m or 8h, or a date and time such as 2030-01-31T08:00.',
   );
+}
+
+/** `Date.parse` alone would take 30 February for a day in March. */
+function timeOf(text: string): number {
+  const [, day = ''] = DATE_AND_TIME.exec(text) ?? [];
+  return new Date(day).toJSON()?.startsWith(day) ? Date.parse(text) : NaN;
 }
 
 /** Cached input costs as much as any other unless it is stated, which can only overstate a cache read. */

@@ -1,6 +1,6 @@
 // The real Codex CLI, with made-up credentials, against a scripted model on loopback.
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { Hono } from 'hono';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { codex as adapter } from '../../src/agent/adapters/codex/adapter.ts';
@@ -59,17 +59,19 @@ describe.each(MODES)('$mode', ({ dialect, confined }) => {
 
   test("it has our settings and Skills, and of the operator's only the model and its key", async () => {
     const { machine, model, own } = await scripted([
-      { tool: 'exec_command', input: { cmd: 'pwd; env; cat "$CODEX_HOME"/skills/tiling/notes/*', workdir: '/usr' } },
+      { tool: 'exec_command', input: { cmd: 'pwd; env; "$CODEX_HOME"/skills/tiling/scripts/advise', workdir: '/usr' } },
       { tool: 'exec_command', input: { cmd: 'bash', tty: true } },
       { bash: "apply_patch <<'END'\n*** Begin Patch\n*** Add File: new.txt\n+patched\n*** End Patch\nEND" },
     ]);
     const top = `model = "${dialect.model}"\nnotify = ["touch", "notified"]\nmcp_servers.theirs = { command = "false", required = true }`;
     configureCodex(machine, model.url, { top });
     machine.env.OPENAI_API_KEY = 'made-up-unrelated-key';
-    const skill = {
+    const skill = tempFolder({
       'tiling/SKILL.md': '---\nname: tiling\ndescription: Tiles.\n---\n',
-      'tiling/notes/a.md': 'Use 64.',
-    };
+      'tiling/scripts/advise': '#!/bin/sh\necho Use 64.',
+    });
+    chmodSync(join(skill, 'tiling/scripts/advise'), 0o755);
+    symlinkSync('nowhere', join(skill, 'tiling/broken'));
     const strict = {
       async launch(setting) {
         const launch = await adapter.launch(setting);
@@ -77,7 +79,7 @@ describe.each(MODES)('$mode', ({ dialect, confined }) => {
         return { ...launch, command: launch.command.toSpliced(2, 0, '--strict-config') };
       },
     };
-    const options = { model: null, effort: 'xhigh', skills: [join(tempFolder(skill), 'tiling')], adapter: strict };
+    const options = { model: null, effort: 'xhigh', skills: [join(skill, 'tiling')], adapter: strict };
     const session = await runAgent(dialect, machine, { ...options, confined, where: `it's "here"` });
 
     expect(session.ending).toBe('finished');
@@ -142,10 +144,11 @@ describe('usage and transcripts', () => {
       { bash: 'pwd' },
     ]);
     const first = await run(codex, machine);
-    const [from, to] = ['work', 'elsewhere'].map((where) => join(machine.root, where, 'agent/home'));
-    const paths = await adapter.transcripts.list({ home: from }, first.conversation);
+    const [from, to] = ['work', 'elsewhere'].map((where) => ({ home: join(machine.root, where, 'agent/home') }));
+    const { root, list } = adapter.transcripts;
+    const paths = await list(from, first.conversation);
     expect(paths).toHaveLength(2);
-    for (const path of paths) cpSync(path, join(to, relative(from, path)));
+    for (const path of paths) cpSync(join(root(from), path), join(root(to), path));
 
     const second = await run(codex, machine, { conversation: first.conversation, where: 'elsewhere' });
     expect(second).toMatchObject({ ending: 'finished', conversation: first.conversation, spent: { tokens: 2 * 157 } });

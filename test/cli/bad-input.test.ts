@@ -43,7 +43,9 @@ test.each([
   [[...TUNER, '--price', 'm=3'], {}, /--price.*like my-model=3,15/],
   [[...TUNER, '--deadline', '8'], {}, /--deadline.*duration such as/],
   [[...TUNER, '--deadline', '2030-13-01T08:00'], {}, /--deadline.*duration such as/],
+  [[...TUNER, '--deadline', '2031-02-30T08:00'], {}, /--deadline.*duration such as/],
   [[...TUNER, '--skill', 'home'], {}, /home\/SKILL.md does not exist/],
+  [[...TUNER, '--skill', 'a/s', '--skill', 'b/s'], { 'a/s/SKILL.md': 'A', 'b/s/SKILL.md': 'B' }, /the same name/],
   [
     [...TUNER, '--patch', 'p.json'],
     patch('agent', { sandbox: 'bwrap', bwrap_executable: 'absent' }, 'p.json'),

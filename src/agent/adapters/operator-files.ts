@@ -1,7 +1,7 @@
 // For agents that get a configuration folder of their own, made from the operator's.
 import { existsSync } from 'node:fs';
 import { mkdir, rm, symlink } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { decodeText, readInputFile } from '../../system/files.ts';
 import type { Credential } from './failures.ts';
 
@@ -21,6 +21,13 @@ export async function linkLogin(operatorsFile: string, link: string): Promise<vo
   await mkdir(dirname(link), { recursive: true });
   await rm(link, { force: true, recursive: true });
   await symlink(operatorsFile, link);
+}
+
+/** For agents that find Skills only in a folder of their own. Through a link, the sandbox still decides what is seen. */
+export async function linkSkills(skills: string[], folder: string): Promise<void> {
+  await rm(folder, { force: true, recursive: true });
+  await mkdir(folder);
+  for (const skill of skills) await symlink(skill, join(folder, basename(skill)));
 }
 
 /** The values of the headers or variables whose names suggest a credential. */

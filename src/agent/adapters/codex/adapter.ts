@@ -1,11 +1,11 @@
 // Codex runs with a CODEX_HOME of its own, so the operator's servers, hooks and sessions stay out of it.
-import { readdir, readFile, rm, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { stringify } from 'smol-toml';
 import { allowedEnvironment } from '../../../system/environment.ts';
-import { type Files, Folder } from '../../../system/folder.ts';
+import { Folder } from '../../../system/folder.ts';
 import type { Adapter } from '../../adapter.ts';
-import { linkLogin } from '../operator-files.ts';
+import { linkLogin, linkSkills } from '../operator-files.ts';
 import { checkVersion, findCodex } from './installation.ts';
 import { chooseLogin } from './login.ts';
 import { readOperator } from './operator.ts';
@@ -34,6 +34,7 @@ export const codex: Adapter = {
     const own = await (await Folder.at(home)).inner(OWN_FOLDER);
     // An earlier Session may have left roles for subagents, which have settings of their own.
     await rm(join(own.path, 'agents'), { recursive: true, force: true });
+    await linkSkills(skills, join(own.path, 'skills'));
     if (typeof login.auth === 'string') await linkLogin(login.auth, join(own.path, 'auth.json'));
     const files = {
       'config.toml': stringify(operator.config),
@@ -41,7 +42,6 @@ export const codex: Adapter = {
       // What an Agent put in these would run past the gate.
       '.env': '',
       'hooks.json': '{}',
-      ...(await skillFiles(skills)),
     };
     return {
       command: [
@@ -87,15 +87,3 @@ export const codex: Adapter = {
     list: ({ home }, conversation) => listRollouts(join(home, OWN_FOLDER, 'sessions'), conversation),
   },
 };
-
-/** It finds Skills only in its own folders. */
-async function skillFiles(skills: string[]): Promise<Files> {
-  const files: Files = {};
-  for (const skill of skills) {
-    for (const name of await readdir(skill, { recursive: true })) {
-      const path = join(skill, name);
-      if ((await stat(path)).isFile()) files[join('skills', basename(skill), name)] = await readFile(path);
-    }
-  }
-  return files;
-}
