@@ -13,6 +13,8 @@ export const budgetActor = defineActor({
     admit: ({ session, pricing }, { run }) => [
       { do: 'send', to: sessionIn(run, session), event: { type: 'budget.admitted', pricing } },
     ],
+    recall: ({ sessions }, { run }) =>
+      sessions.map((id): Command => ({ do: 'send', to: sessionIn(run, id), event: { type: 'revoke' } })),
     announce: ({ owner, sessions, limit }, { run }) =>
       [owner, ...sessions.map((id) => sessionIn(run, id))].map(
         (to): Command => ({ do: 'send', to, event: { type: 'budget.spent', limit } }),

@@ -45,6 +45,14 @@ export function accountOf({ settled, open, limit }: BudgetContext): Account {
   return { ...sumOf([settled, ...Object.values(open)]), limit, sessions: Object.keys(open) };
 }
 
+function pricingOf({ prices, usd }: SpendingLimits): Pricing {
+  return { prices, needsPrice: usd !== null };
+}
+
+function outdatedBy(next: SpendingLimits, { limits, open }: BudgetContext): string[] {
+  return JSON.stringify(pricingOf(next)) === JSON.stringify(pricingOf(limits)) ? [] : Object.keys(open);
+}
+
 type Event = z.infer<typeof BudgetEvent> | { type: 'deadline' };
 
 const announce = (sessionsOf: (context: BudgetContext, event: Event) => string[]) =>
@@ -61,6 +69,7 @@ export const budget = setup({
   types: {} as { input: BudgetInput; context: BudgetContext; events: Event },
   actions: {
     admit: (_, _params: { session: string; pricing: Pricing }) => {},
+    recall: (_, _params: { sessions: string[] }) => {},
     announce: (_, _params: { owner: Address; sessions: string[]; limit: string }) => {},
   },
   guards: {
@@ -76,7 +85,11 @@ export const budget = setup({
     limits: {
       target: '.running',
       reenter: true,
-      actions: assign(({ event }) => ({ limits: event.limits, limit: null })),
+      actions: [
+        // One that is still queued from the last command would count at the old prices.
+        { type: 'recall', params: ({ context, event }) => ({ sessions: outdatedBy(event.limits, context) }) },
+        assign(({ event }) => ({ limits: event.limits, limit: null })),
+      ],
     },
     'session.asks': { actions: announce((_, event) => ('session' in event ? [event.session] : [])) },
     'session.spent': {
@@ -116,7 +129,7 @@ export const budget = setup({
                   type: 'admit',
                   params: ({ context: { limits }, event: { session } }) => ({
                     session,
-                    pricing: { prices: limits.prices, needsPrice: limits.usd !== null },
+                    pricing: pricingOf(limits),
                   }),
                 },
               ],

@@ -149,6 +149,7 @@ export const session = setup({
       always: { guard: ({ context }) => !context.hasNode, target: 'revoked' },
       after: { [STOPPING_MS]: 'revoked' },
       on: {
+        'agent.progressed': { actions: 'countUsage' },
         'agent.stopped': { target: 'revoked', actions: 'countUsage' },
         'work.done': { target: 'revoked', actions: assign({ usage: ({ event }) => event.result.usage }) },
         'work.lost': 'revoked',

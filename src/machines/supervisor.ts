@@ -76,6 +76,7 @@ export const supervisor = setup({
       event.type === 'measured' ? { overReference: gainOf(event.finding) } : {},
     ),
     takeLimits: assign(({ event }) => (event.type === 'launch' ? { limits: event.limits, spent: event.spent } : {})),
+    noteSpent: assign(({ event }) => (event.type === 'budget.spent' ? { spent: event.limit } : {})),
     noteOutage: assign(({ context: { outagesInARow }, event }) => {
       if (event.type !== 'trouble') return {};
       const { reason, retryAfterMs = null } = event.trouble;
@@ -97,7 +98,7 @@ export const supervisor = setup({
   initial: 'working',
   on: {
     launch: { actions: 'takeLimits' },
-    'budget.spent': { actions: assign({ spent: ({ event }) => event.limit }) },
+    'budget.spent': { actions: 'noteSpent' },
     'control.cancel': {
       target: '.finished',
       actions: assign({ ending: ({ event }) => ({ status: 'cancelled', reason: `cancelled by ${event.sender}` }) }),
@@ -298,7 +299,11 @@ export const supervisor = setup({
       exit: assign({ outage: null }),
       initial: 'outage',
       states: {
-        outage: { after: { backoff: '#supervisor.working.resumed' } },
+        outage: {
+          after: { backoff: '#supervisor.working.resumed' },
+          // A provider may have named a wait that ends long after the deadline.
+          on: { 'budget.spent': { target: '#supervisor.working.resumed', actions: 'noteSpent' } },
+        },
         // No Agent runs, so no Episode's clock does.
         held: {
           after: { renewal: '#supervisor.working.resumed' },

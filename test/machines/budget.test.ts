@@ -36,6 +36,13 @@ test('what was spent stays spent under new limits', () => {
   expect(told(budget.send(asks('next')))).toEqual(['session next: budget.admitted']);
 });
 
+test('Sessions that were admitted at other prices, or with no need of one, are revoked so that they ask again', () => {
+  const prices = { m: { input: 1, output: 1, cacheRead: 1, cacheWrite: 1 } };
+  for (const given of [{ prices }, { usd: 1 }])
+    expect(told(withTwoSessions().send(limits(given)))).toEqual(['session writer: revoke', 'session reviewer: revoke']);
+  expect(told(withTwoSessions({ usd: 1, prices }).send(limits({ usd: 2, prices })))).toEqual([]);
+});
+
 test('a token budget admits no more, and lets the running ones finish, within the other limits', () => {
   const budget = withTwoSessions({ tokens: 100, deadlineMs: 50 });
   expect(told(budget.send(spent('writer', 100)))).toEqual(['owner o: --token-budget 100']);

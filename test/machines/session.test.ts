@@ -74,8 +74,11 @@ test.each([
     stopping().send(done('finished', 700)),
     stopping().send({ type: 'work.lost', attempt: 1 }),
     stopping().wait(10_000),
+    stopping()
+      .send(from('agent.progressed', 10, 800))
+      .wait(10_000),
   ].map(({ commands }) => commands.at(-1));
-  expect(lasts).toMatchObject([600, 700, 500, 500].map((tokens) => ({ ending, usage: { tokens } })));
+  expect(lasts).toMatchObject([600, 700, 500, 500, 800].map((tokens) => ({ ending, usage: { tokens } })));
   expect(queued().send(event).state).toBe('revoked');
 });
 

@@ -159,6 +159,11 @@ test('a quota or login holds the campaign until it is renewed, an operator says 
   expect(searching().troubled('retry', 90_000).wait(89_999).state).toBe('outage');
 });
 
+test('a deadline does not wait for the end of a rate limit', () => {
+  const campaign = searching().troubled('retry', 5e6).spends();
+  expect(campaign.troubled('finish').data.ending).toMatchObject({ reason: 'reached --deadline' });
+});
+
 test('--target-util stops a campaign after a promotion that reaches it, until it is raised or turned off', () => {
   const promoting = (utilisationPct: number | null) =>
     searching()
