@@ -2,7 +2,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import type { FileHandle } from 'node:fs/promises';
 import { lstat, opendir, readdir, readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Store } from '../bus/store.ts';
 import { randomHex } from '../system/digest.ts';
 import { InfrastructureError, InputError } from '../system/errors.ts';
@@ -52,8 +52,11 @@ export class Checkpoints {
     this.#site = await readFile(sitePath, 'utf8').catch(() => '');
     if (this.#site === last?.site) return;
     if (last) {
-      const { path } = roots.folder;
-      for (const name of await readdir(path)) await rm(join(path, name), { recursive: true, force: true });
+      for (const entry of await readdir(roots.folder.path, { withFileTypes: true })) {
+        await rm(join(roots.folder.path, entry.name), { recursive: true, force: true });
+        // A checkpoint has only files, and the Agent may have been given an empty folder.
+        if (entry.isDirectory()) await roots.folder.inner(entry.name);
+      }
       await this.#writeOut(roots);
     }
     this.#site = randomHex();
@@ -67,7 +70,10 @@ export class Checkpoints {
     isReserved: (path: string) => boolean,
     secrets: Secrets,
   ): Promise<number> {
-    const files = await filesIn(roots.folder.path, isReserved);
+    const onTop = [...this.#kept.values()].flatMap(({ root, path }) =>
+      root === 'folder' && !path.includes('/') ? path : [],
+    );
+    const files = await filesIn(roots.folder.path, onTop, isReserved);
     const present = new Set(files);
     let changes: Change[] = [...this.#kept.values()].flatMap(({ root, path }) =>
       root === 'folder' && !present.has(path) ? { root, path, written: null } : [],
@@ -153,20 +159,23 @@ async function hashOfStart(file: FileHandle, length: number): Promise<Hash> {
   return hash;
 }
 
-/** Regular files, those nearest the top first, as far as the limits allow. */
-async function filesIn(root: string, isReserved: (path: string) => boolean): Promise<string[]> {
-  const [folders, files] = [[''], [] as string[]];
-  let [entries, bytes] = [0, 0];
-  for (const folder of folders) {
-    for await (const { name } of await opendir(join(root, folder)).catch(() => [])) {
-      if (++entries > MAX_FILES && folder) return files;
-      const path = join(folder, name);
-      const stats = NOT_KEPT.has(name) || isReserved(path) ? null : await lstat(join(root, path)).catch(() => null);
-      if (stats?.isDirectory()) folders.push(path);
-      if (!stats?.isFile() || stats.size > MAX_FILE_BYTES || bytes + stats.size > MAX_FOLDER_BYTES) continue;
-      bytes += stats.size;
-      files.push(path);
-    }
+/** Regular files, as far as the limits allow. `first` come first, so that no number of new ones pushes a kernel out. */
+async function filesIn(root: string, first: string[], isReserved: (path: string) => boolean): Promise<string[]> {
+  const [folders, files, seen] = [[''], [] as string[], new Set<string>()];
+  async function* fromTheTop(): AsyncGenerator<string> {
+    yield* first;
+    for (const folder of folders)
+      for await (const { name } of await opendir(join(root, folder)).catch(() => [])) yield join(folder, name);
+  }
+  let bytes = 0;
+  for await (const path of fromTheTop()) {
+    if (seen.has(path) || NOT_KEPT.has(basename(path)) || isReserved(path)) continue;
+    if (seen.add(path).size > MAX_FILES) break;
+    const stats = await lstat(join(root, path)).catch(() => null);
+    if (stats?.isDirectory()) folders.push(path);
+    if (!stats?.isFile() || stats.size > MAX_FILE_BYTES || bytes + stats.size > MAX_FOLDER_BYTES) continue;
+    bytes += stats.size;
+    files.push(path);
   }
   return files;
 }

@@ -43,7 +43,9 @@ export function fingerprintOf({ files, attachments, tolerances, rooflines }: Pro
 export async function findCampaign(store: Store): Promise<Campaign | null> {
   const [campaign] = await store.list<Campaign>('campaigns');
   if (campaign && campaign.format !== 2) {
-    throw new InputError(`this campaign was stored by another version of Assay, in format ${campaign.format}`);
+    throw new InputError(
+      `this campaign was stored by another version of Assay, in format ${campaign.format}. Go on with that version, or give its kernel.py as --initial-kernel in another --workspace`,
+    );
   }
   return campaign ?? null;
 }

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeText, replaceFile } from '../system/files.ts';
-import type { Files } from '../system/folder.ts';
+import { type Files, unlockFolders } from '../system/folder.ts';
 import { cachePath } from '../system/paths.ts';
 import type { Secrets } from '../system/secrets.ts';
 import { Draft } from './draft.ts';
@@ -42,8 +42,9 @@ export class Candidates {
     return { ...Object.fromEntries(problem), ...(await readHelpers()) };
   }
 
-  removeDrafts(): Promise<void> {
-    return rm(this.#drafts, { recursive: true, force: true });
+  async removeDrafts(): Promise<void> {
+    await unlockFolders(this.#drafts);
+    await rm(this.#drafts, { recursive: true, force: true });
   }
 
   requireUnedited(): Promise<void> {

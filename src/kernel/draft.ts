@@ -2,7 +2,7 @@ import { mkdir, readdir, realpath, rename, rm, stat, writeFile } from 'node:fs/p
 import { join, relative, resolve } from 'node:path';
 import { InputError } from '../system/errors.ts';
 import { isWithin, MAX_FILE_BYTES } from '../system/files.ts';
-import { Folder } from '../system/folder.ts';
+import { Folder, unlockFolders } from '../system/folder.ts';
 import type { Secrets } from '../system/secrets.ts';
 
 /** The folder in which an Agent works. It has no Git history and no way to the store. */
@@ -24,17 +24,21 @@ export class Draft {
    */
   static async open(trajectoryFolder: string, episode: string, kernel: Uint8Array, secrets: Secrets): Promise<Draft> {
     await mkdir(trajectoryFolder, { recursive: true, mode: 0o700 });
+    await unlockFolders(trajectoryFolder);
     const names = await readdir(trajectoryFolder);
     for (const name of names)
       if (name !== episode) await rm(join(trajectoryFolder, name), { recursive: true, force: true });
 
     const folder = join(trajectoryFolder, episode);
     if (!names.includes(episode)) {
-      await mkdir(`${folder}.new/draft/scratch`, { recursive: true });
+      await mkdir(`${folder}.new/draft`, { recursive: true });
       await writeFile(`${folder}.new/draft/kernel.py`, kernel);
       await rename(`${folder}.new`, folder);
     }
-    return new Draft(await Folder.at(join(folder, 'draft')), join(folder, 'agent'), secrets);
+    // The Agent may have removed either, or put something else in its place.
+    const files = await (await Folder.at(folder)).inner('draft');
+    await files.inner('scratch');
+    return new Draft(files, join(folder, 'agent'), secrets);
   }
 
   /** Whatever is read here may be recorded, shown and published, so a file with a credential is refused. */

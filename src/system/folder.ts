@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { type FileHandle, mkdir, open, readlink, realpath, rm } from 'node:fs/promises';
+import { chmod, type FileHandle, lstat, mkdir, open, readdir, readlink, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { codeOf, InputError } from './errors.ts';
 import { isWithin } from './files.ts';
@@ -82,6 +82,15 @@ export class Folder {
       await Promise.all(opened.map((handle) => handle.close()));
     }
   }
+}
+
+/** Gives the owner back the use of every folder in a tree that nobody is changing, so that it can be written or removed. */
+export async function unlockFolders(path: string): Promise<void> {
+  const stats = await lstat(path).catch(() => null);
+  if (!stats?.isDirectory()) return;
+  if ((stats.mode & 0o700) !== 0o700) await chmod(path, stats.mode | 0o700);
+  for (const entry of await readdir(path, { withFileTypes: true }))
+    if (entry.isDirectory()) await unlockFolders(join(path, entry.name));
 }
 
 async function enter(path: string, isForced: boolean): Promise<FileHandle> {

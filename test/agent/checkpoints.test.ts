@@ -2,6 +2,7 @@ import {
   appendFileSync,
   chmodSync,
   existsSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   rmSync,
@@ -117,4 +118,29 @@ test('newer work on the same node is kept, and a node that was replaced can no l
   await saveOld();
   await Promise.all([next.open(3), last.open(3)]);
   expect([next.contents(), last.contents()]).toEqual([{ kernel: 'not saved yet' }, { kernel: 'two' }]);
+});
+
+test('a folder that is filled with files is kept up to the limit, and its kernel is not pushed out', async () => {
+  const { store } = (await openBus()).bus;
+  const [here, there] = [await site(store), await site(store)];
+  const save = await here.open(1);
+  writeFiles(here.folder, { 'kernel.py': 'one' });
+  await save();
+  const litter = Object.fromEntries(Array.from({ length: 5_000 }, (_, number) => [`dump-${number}`, '']));
+  writeFiles(here.folder, { ...litter, 'kernel.py': 'two' });
+  await save();
+  await there.open(2);
+  expect([Object.keys(there.contents()).length, there.contents()['kernel.py']]).toEqual([2_000, 'two']);
+});
+
+test('a restored folder keeps its empty folders, and nothing is removed through a link', async () => {
+  const { store } = (await openBus()).bus;
+  const [here, there, outside] = [await site(store), await site(store), tempFolder({ precious: '' })];
+  const save = await here.open(1);
+  writeFiles(here.folder, { 'kernel.py': 'one' });
+  await save();
+  mkdirSync(join(there.folder, 'scratch'));
+  symlinkSync(outside, join(there.folder, 'link'));
+  await there.open(2);
+  expect([readdirSync(there.folder), readdirSync(outside)]).toEqual([['kernel.py', 'scratch'], ['precious']]);
 });

@@ -116,3 +116,28 @@ test("a dollar budget is refused if the CLI's own choice of model has no known p
     last: { status: 'refused', episodes: 0, reason: expect.stringContaining('--price home-made=') },
   });
 });
+
+test.each([
+  ['light', 'D="$PWD"; cd /; find "$D" -delete; echo gone > "$D"'],
+  ['light-sandbox', 'rmdir scratch; mkdir -p a/b; chmod 0 a/b a ~ .'],
+])('in %s the next Session can work in a draft after: %s', async (profile, damage) => {
+  const { model, optimize } = await scriptCampaign(claude, [{ bash: damage }, { say: 'Oops.' }, PIVOT]);
+  const { last } = await optimize('--profile', profile, '--deadline', '60s');
+  expect([model.seen[3]?.result, last]).toMatchObject([expect.stringContaining('accepted'), { episodes: 1 }]);
+});
+
+test('after Ctrl-C the same conversation goes on, under the prices and the budget of the new command', async () => {
+  const script = [{ bash: 'echo first; sleep 300' }, { bash: 'sleep 300' }];
+  const { machine, model, args, optimize } = await scriptCampaign(claude, script);
+  const first = machine.assay(...args);
+  await expect
+    .poll(() => machine.processes().some(({ command }) => command.startsWith('sleep')), { timeout: 60_000 })
+    .toBe(true);
+  first.kill('SIGINT');
+  await first;
+  expect(machine.processes()).toEqual([]);
+
+  const { last } = await optimize('--budget-usd', '1', '--price', `${claude.model}=10000,10000`, '--deadline', '30s');
+  expect(model.seen[1].request).toMatch(/echo first.*was interrupted/s);
+  expect(last).toMatchObject({ reason: 'reached --budget-usd 1', episodes: 0, tokens: model.billed });
+});
