@@ -1,6 +1,6 @@
 // Anthropic's Messages API.
 import type { Row } from '../evidence.ts';
-import { type Api, argumentsOf, assistantMessage, type Content, namedEvents, textOf, toolOf } from './api.ts';
+import { type Api, argumentsOf, assistantMessage, type Content, isRow, namedEvents, textOf, toolOf } from './api.ts';
 import type { Chat, IssuedReply, Message } from './chat.ts';
 
 type Block = Row & { type: string; text?: string; id?: string; name?: string; tool_use_id?: string; content?: Content };
@@ -42,6 +42,8 @@ export const anthropicMessages: Api<Request, Response, Event> = {
     }),
     tools: (tools ?? []).map((tool) => toolOf({ ...tool, parameters: tool.input_schema })),
   }),
+
+  isResponse: ({ content }) => Array.isArray(content) && content.every(isRow),
 
   replyOf: ({ content }) => replyIn(content),
 

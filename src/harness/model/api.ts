@@ -10,6 +10,7 @@ export type Stored = Map<string, unknown[]>;
 export type Api<Request = unknown, Response = unknown, Event = unknown> = {
   chatOf(request: Request, stored: Stored): Chat;
   store?(request: Request, response: Response, stored: Stored): void;
+  isResponse(value: Row): boolean;
   replyOf(response: Response): IssuedReply;
   /** Null if the response does not say. */
   tokensOf(response: Response): Tokens | null;

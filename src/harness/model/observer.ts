@@ -62,6 +62,7 @@ export class Observer {
       this.#setFailures([...this.#failures, { failure, question: question() }]);
       return answer;
     }
+    // An agent may act on the part of a stream that it read before it hung up.
     const isReceived = answer.closing !== undefined || !request.isAbandoned?.();
     if (this.#failures.length && isReceived) {
       const answered = question();

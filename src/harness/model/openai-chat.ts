@@ -26,7 +26,8 @@ type Request = {
 type Usage = { prompt_tokens?: number; completion_tokens?: number; prompt_tokens_details?: { cached_tokens?: number } };
 type Choice = Row & { index: number; message: ChatMessage; finish_reason: string | null };
 type Response = Row & { choices: Choice[]; usage?: Row & Usage };
-type Delta = Row & { tool_calls?: (Row & { index?: number })[] | null };
+type CallPiece = Row & { index?: number; id?: string; function?: { name?: string } };
+type Delta = Row & { tool_calls?: CallPiece[] | null };
 type Chunk = Row & { choices?: (Row & { index?: number; delta?: Delta })[] };
 
 /** Some providers repeat these in every chunk. All other text comes in pieces. */
@@ -43,6 +44,8 @@ export const openaiChat: Api<Request, Response, Chunk> = {
       tools: definitions.map(toolOf),
     };
   },
+
+  isResponse: ({ choices }) => Array.isArray(choices) && choices.every((choice) => isRow(choice?.message)),
 
   replyOf: ({ choices: [first] }) => (first ? replyIn(first.message) : { text: '', calls: [] }),
 
@@ -82,24 +85,19 @@ export const openaiChat: Api<Request, Response, Chunk> = {
   assemble(chunks) {
     const envelope: Row = {};
     const choices: Row[] = [];
-    const calls: Row[][] = [];
+    const calls: CallPiece[][] = [];
     for (const { choices: pieces, obfuscation: _padding, ...rest } of chunks) {
       for (const [key, value] of Object.entries(rest)) if (value) envelope[key] = value;
       for (const { index = 0, delta, ...closing } of pieces ?? []) {
         const { tool_calls, ...message } = delta ?? {};
         choices[index] = merged(choices[index] ?? { index, message: { role: 'assistant' } }, { message, ...closing });
-        const begun = calls[index] ?? [];
-        calls[index] = begun;
-        // Without an index, a new id begins a new call.
-        for (const { index: stated, ...call } of tool_calls ?? []) {
-          const at = stated ?? begun.length - (call.id && call.id !== begun.at(-1)?.id ? 0 : 1);
-          begun[at] = merged(begun[at] ?? {}, call);
-        }
+        calls[index] = (tool_calls ?? []).reduce(withPiece, calls[index] ?? []);
       }
     }
-    const whole = choices.flatMap((choice, index) =>
-      calls[index]?.length ? merged(choice, { message: { tool_calls: calls[index].flat() } }) : choice,
-    );
+    const whole = choices.flatMap((choice, at) => {
+      const tool_calls = (calls[at] ?? []).map(({ index: _position, ...call }) => call);
+      return tool_calls.length ? merged(choice, { message: { tool_calls } }) : choice;
+    });
     return { ...envelope, object: 'chat.completion', choices: whole as Choice[] };
   },
 };
@@ -139,6 +137,14 @@ function replyIn({ content, refusal, tool_calls, function_call }: ChatMessage): 
 
 function callFor({ id, tool, arguments: input }: IssuedCall): Call {
   return { id, type: 'function', function: { name: tool, arguments: JSON.stringify(input) } };
+}
+
+/** Some providers give no index, or 0 for every call, so a name with a new id begins a call too. */
+function withPiece(calls: CallPiece[], piece: CallPiece): CallPiece[] {
+  const begun = calls.findLast(({ index }) => index === piece.index || piece.index === undefined);
+  if (!begun || (piece.function?.name && piece.id && piece.id !== begun.id)) calls.push(piece);
+  else merged(begun, piece);
+  return calls;
 }
 
 /** Keeps fields that Assay does not know, such as a provider's reasoning, since an agent may send them back. */

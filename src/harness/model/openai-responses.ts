@@ -1,6 +1,16 @@
 // OpenAI's Responses API. A request may cite earlier responses and items by id in place of sending them again.
 import type { Row } from '../evidence.ts';
-import { type Api, argumentsOf, type Content, namedEvents, type Stored, textOf, tokensWithin, toolOf } from './api.ts';
+import {
+  type Api,
+  argumentsOf,
+  type Content,
+  isRow,
+  namedEvents,
+  type Stored,
+  textOf,
+  tokensWithin,
+  toolOf,
+} from './api.ts';
 import type { Message } from './chat.ts';
 
 type Item = Row & {
@@ -48,6 +58,8 @@ export const openaiResponses: Api<Request, Response, Event> = {
     stored.set(id, [...itemsOf(request, stored), ...output]);
     for (const item of output) if (item.id) stored.set(item.id, [item]);
   },
+
+  isResponse: ({ output }) => Array.isArray(output) && output.every(isRow),
 
   replyOf({ output }) {
     const [said] = messagesOf(output);

@@ -47,3 +47,7 @@ export function routeOf(method: string, url: string, isAnthropicClient: boolean)
 export function nameOf({ provider, path }: Route): string {
   return provider + path;
 }
+
+export function apiNamed(name: string): Api | undefined {
+  return POSTS.find((route) => nameOf(route) === name)?.api;
+}

@@ -27,8 +27,8 @@ export type Answer = {
   /** The whole response, as it would be without streaming. */
   body: unknown;
   headers?: Record<string, string>;
-  /** If the source streamed: the last events, held back until the calls are noted. Null if the stream broke off. */
-  closing?: string | null;
+  /** If the source streamed: the last events, held back until the calls are noted. */
+  closing?: string;
 };
 
 export type Source = {
