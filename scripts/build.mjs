@@ -20,6 +20,7 @@ await Promise.all([
     entryPoints: {
       cli: 'src/cli/main.ts',
       tuner: 'src/agent/adapters/tuner/main.ts',
+      'stand-in': 'src/harness/world/stand-in-main.ts',
       'pi-gate': 'src/agent/adapters/pi/extension.ts',
     },
     format: 'esm',

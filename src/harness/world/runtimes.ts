@@ -36,6 +36,7 @@ export function runtimePaths(): string[] {
   const javaSettings = readdirSync('/etc').flatMap((name) => (name.startsWith('java') ? `/etc/${name}` : []));
   const visible = [
     ...[...SYSTEM_PROGRAMS, ...nodePaths(), ...javaSettings, '/etc/maven/m2.conf', '/etc/maven/logging', rustupHome()],
+    join(homedir(), '.local/share/uv/python'),
     ...[process.execPath, ...programs].flatMap((program) => [program, realpathSync(program)]).flatMap(installationOf),
   ];
   known = { path: process.env.PATH, visible: [...new Set(visible)] };

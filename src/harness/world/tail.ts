@@ -1,17 +1,31 @@
 import type { Readable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 
 /** The end of what streams have carried. */
 export class Tail {
-  text = '';
+  #text = '';
 
   constructor(private readonly length: number) {}
 
-  add(text: string): void {
-    this.text = (this.text + text).slice(-this.length);
+  get text(): string {
+    return this.#text.slice(-this.length);
   }
 
+  add(text: string): void {
+    this.#text += text;
+    if (this.#text.length > 2 * this.length) this.#text = this.text;
+  }
+
+  clear(): void {
+    this.#text = '';
+  }
+
+  /** Their other readers still get bytes. */
   follow(...streams: Readable[]): this {
-    for (const stream of streams) stream.on('data', (chunk) => this.add(String(chunk)));
+    for (const stream of streams) {
+      const decoder = new StringDecoder();
+      stream.on('data', (chunk) => this.add(decoder.write(chunk)));
+    }
     return this;
   }
 }
