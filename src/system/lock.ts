@@ -8,9 +8,9 @@ const POLL_MS = 5;
 /** Held by the operating system, so it ends with the last process that has `fd` open, however that dies. */
 export type Lock = { fd: number; release(): void };
 
-export function tryToLock(path: string, mode = 0o600, options: { shared?: boolean } = {}): Lock | null {
+export function tryToLock(path: string, mode = 0o600, options = { shared: false }): Lock | null {
   const fd = openLockFile(path, mode);
-  if (tryLock(fd, options)) return { fd, release: () => closeSync(fd) };
+  if (tryLock(fd, 0, 0, options)) return { fd, release: () => closeSync(fd) };
   closeSync(fd);
   return null;
 }

@@ -2,11 +2,9 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { createServer, type RequestListener, type Server } from 'node:http';
-import { dirname, join, normalize, relative } from 'node:path';
-import { InputError } from '../../system/errors.ts';
+import { join, normalize, relative } from 'node:path';
 import { isWithin } from '../../system/files.ts';
 import { makeScratchFolder } from '../../system/guardian.ts';
-import { follow } from '../../system/mounts.ts';
 import { packagePath } from '../../system/paths.ts';
 import type { Program, WorldPlan } from '../bundle/world-plan.ts';
 import type { Stores, StoreTemplates } from '../stores/stores.ts';
@@ -77,7 +75,6 @@ async function layOut(
   const storePaths = Object.values(plan.stores).flatMap(({ path }) => (path ? normalize(path) : []));
   const repository = await WorkingCopy.make(built.repository, join(folder, 'repository'), isConfined, storePaths);
   const home = await WorkingCopy.make(built.home, join(folder, 'home'), isConfined);
-  for (const path of storePaths) requireUnlinked(repository.folder, path);
 
   const shared = [built.repository, built.home].flatMap(({ place, shared }) => shared.map((path) => join(place, path)));
   const box = await Box.open({
@@ -163,13 +160,6 @@ function standInsOf({ stand_ins }: WorldPlan): [string, Program][] {
     ];
     return [name, { command, cwd: '.', env: {}, start_seconds: 60, between_scenarios: 'keep' }];
   });
-}
-
-/** Assay writes a store's file from outside the sandbox, where a link that the build made would lead somewhere. */
-function requireUnlinked(repository: string, path: string): void {
-  const folder = dirname(join(repository, path));
-  if (follow(folder) !== folder)
-    throw new InputError(`world.json: the store path ${path} goes through a symbolic link`);
 }
 
 function urlOf(port: number): string {

@@ -24,7 +24,7 @@ export type AgentAccess = {
   connect(): Promise<Socket>;
   /** Starts the agent's own command, with `extra` arguments, for an agent that talks on stdin and stdout. */
   start(extra?: string[]): Promise<BoxProcess>;
-  /** Starts another program with the agent's environment, placeholders and AGENT_URL. The next reset ends it. */
+  /** Starts another program with the agent's environment, placeholders and AGENT_URL. It outlives resets. */
   run(command: string[]): Promise<BoxProcess>;
 };
 
@@ -52,7 +52,11 @@ export class World {
     this.agent = {
       request: (call) => server.request(call),
       connect: () => server.connect(),
-      start: (extra = []) => this.#spawn([...site.agent.command, ...extra]),
+      start: async (extra = []) => {
+        const child = await this.#spawn([...site.agent.command, ...extra]);
+        this.#started.add(child);
+        return child;
+      },
       run: (command) => this.#spawn(command.map(site.fill), { AGENT_URL: `http://127.0.0.1:${site.agent.port}` }),
     };
   }
@@ -171,7 +175,6 @@ export class World {
   async #spawn(command: string[], also: Record<string, string> = {}): Promise<BoxProcess> {
     const { cwd, env } = this.site.agent;
     const child = await this.site.box.spawn(command, { cwd, env: { ...also, ...env } });
-    this.#started.add(child);
     this.#log.follow(child.stderr);
     return child;
   }
