@@ -9,8 +9,9 @@ type Entry = {
   request: Buffer;
   /** The id does not tell it from another call, as with models that number each reply's calls from 0. */
   isAmbiguous: boolean;
-  /** How many results in the history belong to earlier calls just like it. */
+  /** How many calls just like it came before: with a result in the history, and in its own reply. */
   precedents: number;
+  twins: number;
   /** The agent sent its request again, so it counts only if a result comes after all. */
   isSuperseded: boolean;
 };
@@ -38,12 +39,12 @@ export class CallLog {
     for (const [index, call] of calls.entries()) {
       const namesakes = this.#entries.filter((entry) => entry.call.id === call.id);
       for (const namesake of namesakes) namesake.isAmbiguous = true;
-      const earlier = [...(results.get(call.id) ?? []).map(({ echo }) => echo), ...calls.slice(0, index)];
       const entry = {
         call: { ...call, result: null, isError: false },
         request,
         isAmbiguous: namesakes.length > 0 || results.has(call.id),
-        precedents: earlier.filter((other) => isSame(other, call)).length,
+        precedents: (results.get(call.id) ?? []).filter(({ echo }) => isSame(echo, call)).length,
+        twins: calls.slice(0, index).filter((other) => isSame(other, call)).length,
         isSuperseded: false,
       };
       this.#entries.push(entry);
@@ -74,16 +75,16 @@ export class CallLog {
   }
 }
 
-function resultFor({ call, isAmbiguous, precedents }: Entry, results: Result[]): Result | undefined {
+function resultFor({ call, isAmbiguous, precedents, twins }: Entry, results: Result[]): Result | undefined {
   if (!isAmbiguous) return results[0];
   const alike = results.filter(({ echo }) => isSame(echo, call));
   // An agent that trims its history may have dropped the precedents.
-  return alike[precedents] ?? alike.findLast(({ isLatest }) => isLatest);
+  return alike[precedents + twins] ?? alike.filter(({ isLatest }) => isLatest)[twins];
 }
 
 function resultsIn(history: Message[]): Map<string, Result[]> {
   const results = new Map<string, Result[]>();
-  const lastReply = history.findLastIndex(({ role }) => role === 'assistant');
+  const lastSaid = history.findLastIndex(({ role }) => role !== 'tool');
   const unanswered: IssuedCall[] = [];
   for (const [index, message] of history.entries()) {
     if (message.calls) unanswered.unshift(...message.calls);
@@ -91,7 +92,7 @@ function resultsIn(history: Message[]): Map<string, Result[]> {
     const at = unanswered.findIndex(({ id }) => id === message.callId);
     const [echo] = at < 0 ? [] : unanswered.splice(at, 1);
     const list = results.get(message.callId) ?? [];
-    list.push({ message, echo, isLatest: index > lastReply });
+    list.push({ message, echo, isLatest: index > lastSaid });
     results.set(message.callId, list);
   }
   return results;

@@ -115,8 +115,9 @@ export function live({ signal, onBilled }: LiveOptions): Source {
 
 /** It goes by HTTPS_PROXY, HTTP_PROXY and NO_PROXY, and follows no redirect. */
 async function connect(): Promise<Dispatcher> {
-  const { EnvHttpProxyAgent } = await import('undici');
-  return new EnvHttpProxyAgent({ headersTimeout: MAX_SILENCE_MS, bodyTimeout: MAX_SILENCE_MS });
+  // It is CommonJS, and in the bundle has only a default export.
+  const { default: undici } = await import('undici');
+  return new undici.EnvHttpProxyAgent({ headersTimeout: MAX_SILENCE_MS, bodyTimeout: MAX_SILENCE_MS });
 }
 
 function askingForUsage({ route, body, bytes }: ModelRequest): Buffer | string {

@@ -4,12 +4,15 @@ import type { Row } from '../evidence.ts';
 import { isRow } from './api.ts';
 import type { Difference } from './difference.ts';
 import type { Path } from './edits.ts';
-import { Substitutions } from './substitutions.ts';
+import { looksLikeJson, Substitutions } from './substitutions.ts';
 
 export type Volatile = WorldPlan['model']['volatile'];
 
 /** One walk over two requests. `pairs` are the volatile values, as recorded and as they are now. */
 type Comparison = { path: Path; differences: Difference[]; most: number; pairs: [string, string][] };
+
+/** A text, and what the patterns took out of it. */
+type Masked = { text: string; values: string[] };
 
 const MAX_DIFFERENCES = 1_000;
 /** Stands where a pattern matched. */
@@ -67,18 +70,17 @@ export class Matcher {
 
   #compareTexts(was: string, now: string, comparison: Comparison): void {
     const [old, fresh] = [this.#masked(was), this.#masked(now)];
-    if (old.text === fresh.text && old.values.length === fresh.values.length)
-      return void comparison.pairs.push(...pairsIn(old.values, fresh.values));
+    if (agree(old, fresh)) return void comparison.pairs.push(...pairsIn(old.values, fresh.values));
     // Tools' results and arguments are JSON within text, and have fields of their own.
     const oldJson = jsonIn(was);
     const freshJson = oldJson && jsonIn(now);
     if (freshJson) return void this.#compare(oldJson, freshJson, comparison);
-    const expected = this.#masked(this.#substitutions.inText(was)).text;
-    if (expected !== fresh.text)
-      comparison.differences.push({ path: [...comparison.path], was: expected, now: fresh.text });
+    const expected = this.#masked(this.#substitutions.inText(was));
+    if (agree(expected, fresh)) comparison.pairs.push(...pairsIn(old.values, fresh.values));
+    else comparison.differences.push({ path: [...comparison.path], was: expected.text, now: fresh.text });
   }
 
-  #masked(text: string): { text: string; values: string[] } {
+  #masked(text: string): Masked {
     const values: string[] = [];
     const mask = (value: string): string => (value && values.push(value) ? MASK : '');
     return { text: this.#patterns.reduce((rest, pattern) => rest.replace(pattern, mask), text), values };
@@ -91,6 +93,10 @@ export class Matcher {
       return start >= 0 && field.every((name, index) => name === '*' || name === String(path[start + index]));
     });
   }
+}
+
+function agree(a: Masked, b: Masked): boolean {
+  return a.text === b.text && a.values.length === b.values.length;
 }
 
 /** Null unless both are lists or both are objects. */
@@ -112,7 +118,7 @@ function pairsIn(was: unknown, now: unknown): [string, string][] {
 
 /** Long numbers are read as text, since two of them may be the same double. */
 function jsonIn(text: string): unknown {
-  if (!/^\s*[[{]/.test(text)) return null;
+  if (!looksLikeJson(text)) return null;
   try {
     return JSON.parse(text.replace(STRING_OR_LONG_NUMBER, (token) => (token.startsWith('"') ? token : `"${token}"`)));
   } catch {

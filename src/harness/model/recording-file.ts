@@ -76,6 +76,8 @@ function shortestForm(exchanges: Exchange[], index: number): Row {
     const form = { follows: back, edits: editsBetween(base.request, request) };
     const size = sizeOf(form);
     if (size < least) [shortest, least] = [form, size];
+    // The latest request that this one only adds to is the one that it continues.
+    if (form.edits.every(({ add, cut }) => add && !cut)) break;
   }
   return shortest;
 }

@@ -13,9 +13,7 @@ export class Substitutions {
   learn(pairs: [was: string, now: string][]): void {
     for (const [was, now] of pairs) {
       if (was === now || was.length < LEAST_LENGTH || this.#values.get(was) === now) continue;
-      this.#values.set(was, now);
-      // As it is spelt within a call's arguments, which are JSON.
-      if (escaped(was) !== was) this.#values.set(escaped(was), escaped(now));
+      this.#values.set(was, now).set(escaped(was), now);
       this.#pattern = null;
     }
   }
@@ -29,7 +27,9 @@ export class Substitutions {
         .join('|'),
       'g',
     );
-    return text.replace(this.#pattern, (was) => this.#values.get(was) ?? was);
+    // A call's arguments are JSON within text, and must stay so.
+    const spelt = looksLikeJson(text) ? escaped : String;
+    return text.replace(this.#pattern, (was) => spelt(this.#values.get(was) ?? was));
   }
 
   /** Only within a call's `input` can a number, or a field with any name, be an echo. */
@@ -48,6 +48,10 @@ export class Substitutions {
     ]);
     return Object.fromEntries(fields);
   }
+}
+
+export function looksLikeJson(text: string): boolean {
+  return /^\s*[[{]/.test(text);
 }
 
 function escaped(text: string): string {
