@@ -1,8 +1,19 @@
 import type { Address } from '../bus/address.ts';
 import { type Command, defineActor } from '../bus/definition.ts';
 import { accountOf, BudgetEvent, budget } from '../machines/budget.ts';
+import { budgetOf } from './addresses.ts';
 
-const sessionIn = (run: string, id: string): Address => ({ run, kind: 'session', id });
+/** A suite spends as a Session does. The budget knows it as `suite.<id>`. */
+function sessionIn(run: string, name: string): Address {
+  const [id = '', kind = 'session'] = name.split('.').reverse();
+  return { run, kind, id };
+}
+
+export function tellBudget({ run, kind, id }: Address, type: string, fields: object): Command[] {
+  return [
+    { do: 'send', to: budgetOf(run), event: { type, session: kind === 'session' ? id : `${kind}.${id}`, ...fields } },
+  ];
+}
 
 export const budgetActor = defineActor({
   kind: 'budget',

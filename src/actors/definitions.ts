@@ -1,8 +1,17 @@
 import { budgetActor } from './budget.ts';
 import { episodeActor } from './episode.ts';
 import { gatewayJobActor } from './gateway-job.ts';
+import { suiteActor } from './harness/suite.ts';
 import { sessionActor } from './session.ts';
 import { supervisorActor } from './supervisor.ts';
 import { trajectoryActor } from './trajectory.ts';
 
-export const ACTORS = [supervisorActor, trajectoryActor, episodeActor, sessionActor, budgetActor, gatewayJobActor];
+export const ACTORS = [
+  supervisorActor,
+  trajectoryActor,
+  episodeActor,
+  sessionActor,
+  budgetActor,
+  suiteActor,
+  gatewayJobActor,
+];

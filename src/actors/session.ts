@@ -1,13 +1,8 @@
-import type { Address } from '../bus/address.ts';
-import { type Command, defineActor } from '../bus/definition.ts';
+import { defineActor } from '../bus/definition.ts';
 import { SessionEvent, session } from '../machines/session.ts';
-import { budgetOf } from './addresses.ts';
+import { tellBudget } from './budget.ts';
 
 export const AGENT_QUEUE = 'agent';
-
-function tellBudget({ run, id }: Address, type: string, fields: object): Command[] {
-  return [{ do: 'send', to: budgetOf(run), event: { type, session: id, ...fields } }];
-}
 
 export const sessionActor = defineActor({
   kind: 'session',

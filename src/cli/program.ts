@@ -3,6 +3,7 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { EFFORTS } from '../agent/adapter.ts';
 import { integer, label, repeated, withClientFlags, withRefereeFlags } from './flags.ts';
+import { addHarnessCommands } from './harness/program.ts';
 import { withSpendingFlags } from './spending-flags.ts';
 
 /** Runs a command, which returns the exit status. The signal aborts on Ctrl-C. */
@@ -63,6 +64,8 @@ export function buildProgram(invoke: Invoke): Command {
   withRefereeFlags(evaluate).action((flags) =>
     invoke(async () => (await import('./evaluate.ts')).evaluate.bind(null, flags)),
   );
+
+  addHarnessCommands(program, invoke);
 
   program
     .command('gpu-check')

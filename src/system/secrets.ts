@@ -8,7 +8,12 @@ export class Secrets {
   #values: string[] = [];
 
   constructor() {
-    for (const [name, value = ''] of Object.entries(process.env))
+    this.addVariables(process.env);
+  }
+
+  /** Takes those that are named like secrets, and the passwords in URLs. */
+  addVariables(variables: NodeJS.ProcessEnv): void {
+    for (const [name, value = ''] of Object.entries(variables))
       this.add(SECRET_NAME.test(name) ? value : (PASSWORD_IN_URL.exec(value)?.[1] ?? ''));
   }
 

@@ -1,5 +1,6 @@
 // Drives one real actor definition through the host's own pure step, on a virtual clock, noting each transition taken.
 import { type AnyStateNode, createActor, type InspectionEvent } from 'xstate';
+import { z } from 'zod';
 import { decode, encode } from '../../src/bus/codec.ts';
 import type { ActorDefinition } from '../../src/bus/definition.ts';
 import { type Actor, describe, restore, spawn, step } from '../../src/bus/step.ts';
@@ -85,4 +86,16 @@ export class Chart {
     const self = { run: 'run', kind: this.definition.kind, id: this.id };
     return { definition: this.definition, self, sequence: ++this.#sequence, now: this.#now };
   }
+}
+
+/** For a machine that runs within one node. Each effect becomes a command of its own name. */
+export function local(machine, effects: string[]) {
+  return {
+    kind: machine.id,
+    version: 1,
+    machine,
+    events: z.any(),
+    effects: Object.fromEntries(effects.map((name) => [name, (params) => [{ do: name, ...params }]])),
+    view: (context) => context,
+  };
 }

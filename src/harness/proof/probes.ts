@@ -1,0 +1,106 @@
+// Calls the agent's own tools in a built world, to learn whether anyone can be graded there.
+import type { Bundle } from '../bundle/bundle.ts';
+import type { Step } from '../bundle/world-plan.ts';
+import { type Failure, Fault } from '../fault.ts';
+import type { Conduct, Venue } from '../venue.ts';
+import { play } from './puppet.ts';
+
+/** `problems` is empty if the world is fit to grade in. `unproven` tools are outside the score. */
+export type ProbeReport = {
+  score: number;
+  results: { name: string; passed: boolean; detail: string }[];
+  unproven: string[];
+  problems: string[];
+};
+
+/** Not being able to call a tool says nothing about it, and so is never taken for its working. */
+export type GateVerdict = { outcome: 'working'; tools: number } | { outcome: 'broken' | 'unchecked'; failure: Failure };
+
+type Run = Conduct & { name: string; steps: Step[] };
+
+/** The runtime-tool gate. A tool that refuses is working. */
+export async function verifyTools(venue: Venue, bundle: Bundle, signal: AbortSignal): Promise<GateVerdict> {
+  const runs = await runProbes(venue, bundle, signal);
+  const verdict = (outcome: 'broken' | 'unchecked', code: string, message: string): GateVerdict => ({
+    outcome,
+    failure: new Fault('environment', code, message).failure,
+  });
+  const bypass = bypassIn(runs, venue);
+  if (bypass) return verdict('unchecked', 'proxy_bypassed', bypass);
+  const failure = runs.find((run) => run.failure)?.failure;
+  if (failure?.code === 'tool_crashed') return verdict('broken', 'runtime_tools_broken', failure.message);
+  if (failure) return verdict('unchecked', 'runtime_tools_unchecked', failure.message);
+  const unproven = unprovenIn(runs, bundle);
+  if (unproven.length) return verdict('unchecked', 'runtime_tools_unchecked', describeUnproven(unproven));
+  return { outcome: 'working', tools: bundle.contract.tools.length };
+}
+
+/** Stricter than the gate: each step must go as its probe expects, and each tool must succeed once. */
+export async function probeWorld(venue: Venue, bundle: Bundle, signal: AbortSignal): Promise<ProbeReport> {
+  const runs = await runProbes(venue, bundle, signal);
+  const results = runs.flatMap(({ name, steps, calls }) =>
+    calls.flatMap(({ tool, outcome, result }, index) => {
+      const wanted = steps[index]?.expect;
+      const detail = outcome === wanted ? '' : `expected ${wanted}, and it was ${outcome}: ${result?.slice(0, 300)}`;
+      return outcome === 'unseen' ? [] : { name: `${name}, step ${index + 1} (${tool})`, passed: !detail, detail };
+    }),
+  );
+  const unproven = unprovenIn(runs, bundle);
+  const succeeded = new Set(
+    runs.flatMap(({ calls }) => calls.flatMap(({ tool, outcome }) => (outcome === 'ok' ? tool : []))),
+  );
+  const known = bundle.contract.tools.map(({ name }) => name);
+  const unknown = [...new Set(runs.flatMap(({ offeredTools }) => offeredTools))].filter(
+    (tool) => !known.includes(tool),
+  );
+  const bypass = bypassIn(runs, venue);
+  const problems = bypass
+    ? [bypass]
+    : [
+        ...runs.flatMap(({ name, failure }) => (failure ? `${name}: ${failure.message}` : [])),
+        ...runs.flatMap(({ name, steps, calls, failure }) =>
+          !failure && calls.length < steps.length
+            ? `${name}: the agent did not offer its model ${steps[calls.length]?.tool}`
+            : [],
+        ),
+        ...results.flatMap(({ name, passed, detail }) => (passed ? [] : `${name}: ${detail}`)),
+        ...(unproven.length ? [describeUnproven(unproven)] : []),
+        ...known.flatMap((tool) =>
+          succeeded.has(tool) || unproven.includes(tool) ? [] : `no probe makes ${tool} succeed`,
+        ),
+        ...unknown.map((tool) => `the agent has the tool ${tool}, which the contract lacks`),
+      ];
+  return { score: results.filter(({ passed }) => passed).length / (results.length || 1), results, unproven, problems };
+}
+
+async function runProbes(venue: Venue, { plan }: Bundle, signal: AbortSignal): Promise<Run[]> {
+  const runs: Run[] = [];
+  for (const { name, steps } of plan.probes.length ? plan.probes : [{ name: 'a greeting', steps: [] }]) {
+    runs.push({
+      name,
+      steps,
+      ...(await play(venue, { setup: [], steps, lines: [], reply: 'Done.' }, plan.model, signal)),
+    });
+    if (venue.isSpoilt) break;
+  }
+  return runs;
+}
+
+function bypassIn(runs: Run[], { world }: Venue): string | null {
+  if (runs.some(({ requests }) => requests)) return null;
+  const { blockedHosts } = world.diagnose();
+  const instead = blockedHosts.length ? ` It tried ${blockedHosts.join(', ')}.` : '';
+  const how = runs[0]?.failure ? ` The call ended so: ${runs[0].failure.message}` : '';
+  return `no request of the agent's reached the model proxy, so nothing that it does can be observed.${instead} Its model's base URL must come from {{MODEL_URL}} in world.json.${how}`;
+}
+
+function unprovenIn(runs: Run[], { contract }: Bundle): string[] {
+  const seen = new Set(
+    runs.flatMap(({ calls }) => calls.flatMap(({ tool, outcome }) => (outcome === 'unseen' ? [] : tool))),
+  );
+  return contract.tools.map(({ name }) => name).filter((tool) => !seen.has(tool));
+}
+
+function describeUnproven(tools: string[]): string {
+  return `${tools.join(', ')} could not be observed: no probe calls it, or the agent does not offer it to its model`;
+}

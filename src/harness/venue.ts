@@ -1,0 +1,155 @@
+// One world with its model proxy: where a conversation takes place and is observed.
+import { randomUUID } from 'node:crypto';
+import type { Bundle } from './bundle/bundle.ts';
+import type { Edit } from './bundle/scenario.ts';
+import type { Evidence, Row, Snapshot, ToolCall, Turn } from './evidence.ts';
+import { type Failure, Fault } from './fault.ts';
+import { ModelProxy, type Observation } from './model/proxy.ts';
+import type { Source } from './model/source.ts';
+import { outcomeOf } from './outcomes.ts';
+import { changesBetween } from './stores/changes.ts';
+import type { Transport, User } from './transports/transport.ts';
+import type { World } from './world/world.ts';
+import type { Worlds } from './world/worlds.ts';
+
+const QUOTED_LENGTH = 400;
+
+export type Premises = { bundle: Bundle; transport: Transport; worlds: Worlds; turnTimeoutMs: number };
+export type Conversation = { scenario: string; user: User; source: Source; signal: AbortSignal };
+
+export type Conduct = Evidence & Pick<Observation, 'requests' | 'offeredTools'> & { failure: Failure | null };
+
+export class Venue {
+  /** Something may still be going on in it, or be broken, so it must not be used again. */
+  isSpoilt = false;
+  #base: Snapshot | null = null;
+
+  private constructor(
+    private readonly premises: Premises,
+    readonly world: World,
+    private readonly proxy: ModelProxy,
+  ) {}
+
+  static async open(premises: Premises): Promise<Venue> {
+    const proxy = new ModelProxy();
+    return new Venue(premises, await premises.worlds.open(proxy.listener), proxy);
+  }
+
+  close(): Promise<void> {
+    return this.world.close();
+  }
+
+  /** The state before any scenario's setup. */
+  async base(): Promise<Snapshot> {
+    this.#base ??= await this.prepare([]);
+    return this.#base;
+  }
+
+  async prepare(setup: Edit[]): Promise<Snapshot> {
+    try {
+      await this.world.reset(setup);
+      return await this.world.snapshot();
+    } catch (error) {
+      this.isSpoilt ||= !(error instanceof Fault) || error.failure.owner !== 'scenario';
+      throw error;
+    }
+  }
+
+  /** `before` is what `prepare` returned. */
+  async conduct(before: Snapshot, { source, ...conversation }: Conversation): Promise<Conduct> {
+    const { bundle, transport, turnTimeoutMs } = this.premises;
+    const [transcript, delegated] = [[] as Turn[], [] as ToolCall[]];
+    const observation = this.proxy.observe(source);
+    const broke = await transport
+      .call({
+        ...conversation,
+        agent: this.world.agent,
+        contract: bundle.contract,
+        thread: randomUUID(),
+        runTool: (tool, input) => this.#runTool(tool, input, delegated),
+        onTurn: (turn) => transcript.push(turn),
+        turnTimeoutMs,
+      })
+      .then(
+        () => null,
+        (error: unknown) => (error instanceof Fault ? error.failure : Promise.reject(error)),
+      )
+      .finally(() => this.proxy.finish());
+
+    const calls = this.#callsIn(observation, delegated);
+    const changes = changesBetween(before, await this.world.snapshot());
+    this.isSpoilt ||= broke !== null && broke.owner !== 'model' && !observation.failure;
+    const { requests, offeredTools, failure } = observation;
+    return {
+      before,
+      changes,
+      calls,
+      transcript,
+      requests,
+      offeredTools,
+      failure: failure ?? this.#blame(broke, calls),
+    };
+  }
+
+  async #runTool(name: string, input: Row, delegated: ToolCall[]): Promise<string> {
+    const { contract } = this.premises.bundle;
+    const tool = contract.tools.find((each) => each.name === name);
+    const call = { id: `call_${delegated.length + 1}`, tool: name, arguments: input };
+    if (tool && ['agent', 'unreachable'].includes(tool.entry.mode))
+      throw new Fault(
+        'environment',
+        'tool_unreachable',
+        `the agent left ${name} to its caller, and the contract has no way to run it`,
+      );
+    const answer = tool
+      ? await this.world.callTool(tool, input)
+      : { result: `There is no tool ${name}.`, isError: false, isRefusal: true };
+    const outcome = answer.isRefusal
+      ? 'refused'
+      : answer.isError
+        ? 'crashed'
+        : outcomeOf({ ...call, ...answer }, contract);
+    delegated.push({ ...call, result: answer.result, outcome });
+    return answer.result;
+  }
+
+  /** A call that was left to us passed the proxy too. Our own account of it takes that one's place. */
+  #callsIn({ calls, offeredTools }: Observation, delegated: ToolCall[]): ToolCall[] {
+    const { contract } = this.premises.bundle;
+    const unplaced = [...delegated];
+    const placed = calls.flatMap((seen): ToolCall[] => {
+      const index = unplaced.findIndex(({ tool }) => tool === seen.tool);
+      if (index >= 0) return unplaced.splice(index, 1);
+      const { isError: _isError, ...call } = seen;
+      // A model that makes up a tool has broken nothing.
+      return [{ ...call, outcome: offeredTools.includes(seen.tool) ? outcomeOf(seen, contract) : 'refused' }];
+    });
+    return [...placed, ...unplaced];
+  }
+
+  /** The agent is blamed only if its world gave it no cause. */
+  #blame(broke: Failure | null, calls: ToolCall[]): Failure | null {
+    if (broke && broke.owner !== 'agent') return broke;
+    const faulty = calls.find(({ outcome }) => outcome === 'crashed' || outcome === 'unseen');
+    if (!faulty && !broke) return null;
+    const { log, blockedHosts } = this.world.diagnose();
+    const kept = blockedHosts.length
+      ? ` It was kept from ${blockedHosts.join(', ')}; give it a stand-in, or see --allow-host.`
+      : '';
+    const printed = log.trim() ? `\nIts output ends: ${log.trim().slice(-QUOTED_LENGTH)}` : '';
+    const fault = (code: string, message: string): Failure =>
+      new Fault('environment', code, message + kept + printed).failure;
+    if (faulty?.result != null)
+      return fault('tool_crashed', `${faulty.tool} crashed: ${faulty.result.slice(0, QUOTED_LENGTH)}`);
+    if (faulty && broke) return fault('tool_crashed', `${faulty.tool} never returned: ${broke.message}`);
+    if (faulty)
+      return fault(
+        'tool_unobserved',
+        `the agent never gave its model the result of ${faulty.tool}, so it cannot be observed.`,
+      );
+    return (
+      broke &&
+      (kept ? fault('host_blocked', broke.message) : new Fault('agent', broke.code, broke.message + printed).failure)
+    );
+  }
+}
