@@ -1,6 +1,7 @@
 import { DatabaseSync } from '@photostructure/sqlite';
 
-const database = new DatabaseSync(process.env.SHOP_DATABASE ?? 'shop.db', { timeout: 5_000 });
+// Exported so that it is never collected, which would leave its statements dangling.
+export const database = new DatabaseSync(process.env.SHOP_DATABASE ?? 'shop.db', { timeout: 5_000 });
 const selectOrder = database.prepare(`
   SELECT orders.*, email, is_returnable, restocking_percent, return_by >= date('now') AS is_in_time,
     (SELECT count(*) FROM refunds WHERE order_id = orders.id) AS refunds
