@@ -5,6 +5,7 @@ import { errorRates } from './error-rates.ts';
 import type { Figure } from './figure.ts';
 import { publicProblems } from './public-problems.ts';
 import { roundTrip } from './round-trip.ts';
+import { scenarios } from './scenarios.ts';
 import { startUp } from './start-up.ts';
 import { transitions } from './transitions.ts';
 import { trust } from './trust.ts';
@@ -18,6 +19,7 @@ const BENCHMARKS: Record<string, () => Promise<Figure[]>> = {
   trust,
   'error-rates': errorRates,
   'public-problems': publicProblems,
+  scenarios,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
