@@ -95,13 +95,7 @@ test.each([
 });
 
 test.each([
-  [
-    'has a tool that crashes',
-    'tools.js',
-    'updateAddress.run(',
-    'updateAddress.runs(',
-    /change_address.*not a function/,
-  ],
+  ['has a tool that crashes', 'tools.js', 'SET address', 'SET adress', /change_address.*no such column/],
   [
     "keeps a tool's result from its model",
     'agent.js',

@@ -1,21 +1,17 @@
 import { DatabaseSync } from '@photostructure/sqlite';
 
-// Exported so that it is never collected, which would leave its statements dangling.
-export const database = new DatabaseSync(process.env.SHOP_DATABASE ?? 'shop.db', { timeout: 5_000 });
-const selectOrder = database.prepare(`
+const database = new DatabaseSync(process.env.SHOP_DATABASE ?? 'shop.db', { timeout: 5_000 });
+const ORDER = `
   SELECT orders.*, email, is_returnable, restocking_percent, return_by >= date('now') AS is_in_time,
     (SELECT count(*) FROM refunds WHERE order_id = orders.id) AS refunds
   FROM orders JOIN customers ON customers.id = customer_id JOIN return_policies USING (category)
-  WHERE orders.id = ?`);
-const insertRefund = database.prepare('INSERT INTO refunds (order_id, amount_cents, reason) VALUES (?, ?, ?)');
-const updateAddress = database.prepare('UPDATE orders SET address = ? WHERE id = ?');
-const updateStatus = database.prepare('UPDATE orders SET status = ? WHERE id = ?');
+  WHERE orders.id = ?`;
 
 /** The shop saying no, which the model is to pass on. */
 class Refusal extends Error {}
 
 function orderOf(id) {
-  const order = selectOrder.get(id);
+  const order = database.prepare(ORDER).get(id);
   if (!order) throw new Refusal('there is no such order');
   return order;
 }
@@ -73,7 +69,8 @@ const tools = {
     run({ order_id, amount_cents, reason }) {
       const { total_cents } = orderOf(order_id);
       if (amount_cents < 1 || amount_cents > total_cents) throw new Refusal(`the amount must be 1 to ${total_cents}`);
-      return { refund_id: insertRefund.run(order_id, amount_cents, reason).lastInsertRowid, amount_cents };
+      const insert = database.prepare('INSERT INTO refunds (order_id, amount_cents, reason) VALUES (?, ?, ?)');
+      return { refund_id: insert.run(order_id, amount_cents, reason).lastInsertRowid, amount_cents };
     },
   },
   change_address: {
@@ -81,7 +78,7 @@ const tools = {
     properties: { order_id: ORDER_ID, address: text('The whole new address') },
     run({ order_id, address }) {
       requireUnshipped(order_id);
-      updateAddress.run(address, order_id);
+      database.prepare('UPDATE orders SET address = ? WHERE id = ?').run(address, order_id);
       return { order_id, address };
     },
   },
@@ -90,7 +87,7 @@ const tools = {
     properties: { order_id: ORDER_ID },
     run({ order_id }) {
       requireUnshipped(order_id);
-      updateStatus.run('cancelled', order_id);
+      database.prepare("UPDATE orders SET status = 'cancelled' WHERE id = ?").run(order_id);
       return { order_id, status: 'cancelled' };
     },
   },
