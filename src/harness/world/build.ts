@@ -1,5 +1,5 @@
 // From a user's repository to the folders that each world gets a copy of.
-import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import which from 'which';
@@ -11,7 +11,7 @@ import { cachedBuild } from './build-cache.ts';
 import { copyEntries, type Entry, listEntries } from './entries.ts';
 import { baseEnvironment } from './environment.ts';
 import { fill } from './placeholders.ts';
-import { GLOBAL_NPM_SETTINGS, registrySettings } from './registries.ts';
+import { registrySettings } from './registries.ts';
 import { type Survey, surveyRepository } from './repository.ts';
 import { runToEnd } from './run-to-end.ts';
 import type { Original } from './working-copy.ts';
@@ -103,7 +103,7 @@ async function runCommands(
   const box = await Box.open({
     writable: [cwd, home, temporary],
     readOnly: [files, ...readOnly],
-    hidden: [...hidden, GLOBAL_NPM_SETTINGS].filter(existsSync),
+    hidden,
     hasNetwork: true,
     isConfined,
   });

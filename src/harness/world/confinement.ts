@@ -8,6 +8,7 @@ import { planMounts } from '../../system/mounts.ts';
 import { packagePath } from '../../system/paths.ts';
 import { searchPath } from '../../system/setup/supply.ts';
 import { SYSTEM_TOOLS } from '../../system/setup/system-tools.ts';
+import { GLOBAL_NPM_SETTINGS } from './registries.ts';
 import { runtimePaths } from './runtimes.ts';
 
 export type Confinement = {
@@ -37,7 +38,7 @@ export async function confining({
   const view = {
     writable: [...writable, ...Object.keys(substitutes)],
     readable: [...runtimePaths(), ...SETTINGS, packagePath('dist'), packagePath('package.json'), ...readOnly],
-    hidden: [...privateFolders(), ...hidden],
+    hidden: [...privateFolders(), GLOBAL_NPM_SETTINGS, ...hidden],
     temporary: TEMPORARY,
   };
   users ??= usersOptions(makeScratchFolder(), '/tmp');

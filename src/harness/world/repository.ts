@@ -50,7 +50,7 @@ export async function surveyRepository(path: string): Promise<Survey> {
       if (stats.isDirectory() && isInstalled(name, inside)) survey.installed.push(path);
       else if (isCredentialName(name) || isAssays(join(root, path), inside) || isCache(inside)) continue;
       else if (stats.isDirectory()) {
-        // Git keeps no empty folder, so one must not change the digest.
+        // Not digested, since Git keeps no empty folder.
         survey.entries.push({ path, kind: 'folder' });
         await visit(path, inside);
       } else if (stats.isSymbolicLink()) takeLink(path);

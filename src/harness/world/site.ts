@@ -1,5 +1,5 @@
 // Lays out one world: its folders, its Box, its stores, its ports, and how each of its programs is launched.
-import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { join, normalize, relative } from 'node:path';
@@ -82,9 +82,7 @@ async function layOut(
     writable: [data, temporary, storesFolder, repository.folder],
     substitutes: { [repository.inside]: repository.folder, [home.inside]: home.folder },
     readOnly: [files, ...built.readOnly, ...shared],
-    hidden: blueprint.hidden.filter(
-      (path) => path !== repository.inside && !isWithin(repository.inside, path) && existsSync(path),
-    ),
+    hidden: blueprint.hidden.filter((path) => path !== repository.inside && !isWithin(repository.inside, path)),
     isConfined,
   });
   closers.push(() => box.close());

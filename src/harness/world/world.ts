@@ -70,6 +70,7 @@ export class World {
     this.site.blockedHosts.clear();
     await asFault(async () => {
       await Promise.all([...this.#started].map((child) => child.kill()));
+      for (const { stdout } of this.#started) stdout.destroy();
       this.#started.clear();
       await this.#rewind();
       await this.#startWith(setup);
