@@ -17,12 +17,21 @@ export class Activity {
   }
 
   get activeMs(): number {
-    return Math.round(this.#earlierMs + (this.#activeSince === null ? 0 : performance.now() - this.#activeSince));
+    const now = performance.now();
+    return Math.round(this.#earlierMs + Math.max(0, now - (this.#activeSince ?? now)));
   }
 
   begin(tree: Pick<ProcessTree, 'stop' | 'resume'>): void {
     this.#tree = tree;
     this.#activeSince = performance.now();
+  }
+
+  /** Stops the clock for a while, but not the Agent. */
+  excuse(waitMs: number): void {
+    const since = this.#activeSince;
+    if (since === null) return;
+    this.#stopClock();
+    this.#activeSince = Math.max(since, performance.now() + waitMs);
   }
 
   /** After this nothing is resumed. */

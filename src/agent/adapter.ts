@@ -51,6 +51,8 @@ export type AgentEvent =
   | { type: 'billed'; response: string; model: string; tokens: Tokens }
   /** Each step once, in order, apart from the prompt. */
   | { type: 'entry'; entry: Entry }
+  /** Its model has failed, and it will try again after this long. */
+  | { type: 'backing_off'; waitMs: number }
   /** Something of the conversation is known to be missing. */
   | { type: 'gap'; reason: string }
   /** It will not get over this by itself, so it is ended now. */

@@ -3,8 +3,6 @@ import { allowedEnvironment } from '../system/environment.ts';
 import { InputError } from '../system/errors.ts';
 import { type Files, Folder } from '../system/folder.ts';
 import { packagePath } from '../system/paths.ts';
-import type { Secrets } from '../system/secrets.ts';
-import type { Activity } from './activity.ts';
 import type { Adapter, Launch, Setting } from './adapter.ts';
 import { Capture } from './capture.ts';
 import type { Checkpoints } from './checkpoints.ts';
@@ -50,8 +48,6 @@ export type Invocation = Pick<Setting, 'folder' | 'conversation' | 'mcp'> & {
 
 export type Oversight = Listening & {
   signal: AbortSignal;
-  activity: Activity;
-  secrets: Secrets;
   checkpoints: Checkpoints | null;
   warn(message: string): void;
 };

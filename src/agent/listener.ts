@@ -1,5 +1,6 @@
 // Follows all that one invocation says, on its stdout and in its transcripts, and tells how it ended.
 import type { Secrets } from '../system/secrets.ts';
+import type { Activity } from './activity.ts';
 import type { AgentEvent, Exit, Launch } from './adapter.ts';
 import type { Capture } from './capture.ts';
 import { JsonLines } from './json-lines.ts';
@@ -13,6 +14,7 @@ const MAX_DETAIL_LENGTH = 2_000;
 
 export type Listening = {
   secrets: Secrets;
+  activity: Activity;
   prices: Prices;
   /** There is a dollar budget, which a model of unknown price would escape. */
   needsPrice: boolean;
@@ -89,9 +91,10 @@ export class Listener {
   }
 
   #take(event: AgentEvent): void {
-    const { needsPrice, prices, onStarted, onSpent } = this.listening;
+    const { activity, needsPrice, prices, onStarted, onSpent } = this.listening;
     if (event.type === 'entry') this.capture?.add(event.entry);
     if (event.type === 'gap') this.#noteGap(event.reason);
+    if (event.type === 'backing_off') activity.excuse(event.waitMs);
     if (event.type === 'hopeless') this.verdict.abort(event.outcome);
     if (event.type === 'started' && !this.hasStarted) {
       [this.hasStarted, this.conversation] = [true, event.conversation];

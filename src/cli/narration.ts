@@ -42,7 +42,7 @@ function narrateSupervisor({ event, state, data }: Progress): string[] {
     confirming: `Confirming v${incumbent?.number} against the reference`,
     attributing: `Comparing v${incumbent?.number} with the starting kernel`,
     paused: 'Paused. Go on with: assay control resume',
-    held: `Paused: ${quote(outage ?? '')} It will be tried again, or at once with: assay control resume`,
+    held: `Paused: ${quote(outage ?? '').replace(/\.$/, '')}. It will be tried again, or at once with: assay control resume`,
     outage: `Waiting to try again: ${quote(outage ?? '')}`,
   };
   const isNews = event === 'launch' ? state === 'paused' : event !== 'budget.spent';

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { claude } from '../support/clis/claude.ts';
+import { configurePi, pi } from '../support/clis/pi.ts';
 import { citeLast, PIVOT, patch, scriptCampaign, TOOL, write } from '../support/moves.ts';
 import { taking } from '../support/problems.ts';
 import { Sandbox } from '../support/sandbox.ts';
@@ -81,6 +82,19 @@ test("a rate limit is waited out, and a quota pauses the run, and neither uses t
   expect(stderr).toMatch(/Waiting to try again.*429.*Paused: .*pivot: Unrolling lost/s);
   expect(last).toMatchObject({ status: 'completed', episodes: 1 });
 });
+
+test.for([claude, pi])(
+  "a rate limit that $cli itself waits out does not use the Episode's time",
+  async (dialect, { skip }) => {
+    skip(Boolean(dialect.missing), dialect.missing);
+    const machine = new Sandbox(patch('workflow', { episode_timeout_seconds: 8 }));
+    const limited = { status: 429, headers: { 'retry-after': '9' } };
+    const { model, optimize } = await scriptCampaign(dialect, [limited, PIVOT], machine);
+    configurePi(machine, { 'settings.json': { retry: { baseDelayMs: 9_000 } } });
+    expect((await optimize('--patch', 'patch.json')).stderr).toMatch(/Episode 1 of 1\n\S+ +pivot: Unrolling lost/);
+    expect(model.seen).toHaveLength(3);
+  },
+);
 
 test("an Agent that outstays the Episode's time is ended", async () => {
   const machine = new Sandbox(patch('workflow', { episode_timeout_seconds: 2 }));

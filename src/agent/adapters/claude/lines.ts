@@ -76,6 +76,7 @@ export const Line = z.discriminatedUnion('type', [
     session_id: z.string(),
     model: Model.optional(),
     error_status: z.number().nullish(),
+    retry_delay_ms: Count,
   }),
   z.object({ type: z.literal('user'), parent_tool_use_id: Parent, message: z.object({ content: Content }) }),
   z.object({

@@ -67,10 +67,11 @@ export class Stream {
   }
 
   /** The first retry may renew a login. Left alone, the others would take three minutes. */
-  #retried({ error_status }: LineOf<'system'>): AgentEvent[] {
+  #retried({ error_status, retry_delay_ms: waitMs }: LineOf<'system'>): AgentEvent[] {
     this.#rejections = error_status === 401 ? this.#rejections + 1 : 0;
     const failure = { message: 'the API answered 401', error: null, status: 401, hasHistory: this.hasHistory };
-    return this.#rejections < 2 ? [] : [{ type: 'hopeless', outcome: outcomeOf(failure, this.client) }];
+    if (this.#rejections < 2) return [{ type: 'backing_off', waitMs }];
+    return [{ type: 'hopeless', outcome: outcomeOf(failure, this.client) }];
   }
 
   #replied({ parent_tool_use_id, error, message }: LineOf<'assistant'>): AgentEvent[] {

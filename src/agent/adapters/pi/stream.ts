@@ -41,6 +41,7 @@ const Line = z.discriminatedUnion('type', [
     result: z.object({ usage: Usage }).optional().catch(undefined),
     errorMessage: z.string().default(''),
   }),
+  z.object({ type: z.literal('auto_retry_start'), delayMs: z.number() }),
   z.object({ type: z.literal('agent_settled') }),
 ]);
 
@@ -84,6 +85,8 @@ export function streamReader(
           responses++;
           compactionError = line.errorMessage;
           return line.result ? [billed(line.result.usage)] : [];
+        case 'auto_retry_start':
+          return [{ type: 'backing_off', waitMs: line.delayMs }];
         case 'agent_settled':
           hasSettled = true;
           return [];
