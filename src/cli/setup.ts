@@ -1,6 +1,7 @@
 import { ExitStatus } from '../system/errors.ts';
 import { trySupplyingBubblewrap } from '../system/setup/bubblewrap.ts';
 import { findNatsServer, supplyNatsServer } from '../system/setup/nats-server.ts';
+import { findPostgres, INSTALL_POSTGRES } from '../system/setup/postgres.ts';
 import { findPython, supplyPython } from '../system/setup/python.ts';
 import type { Program } from '../system/setup/supply.ts';
 import { findSystemTool, requireLinux, SYSTEM_TOOLS, type SystemTool } from '../system/setup/system-tools.ts';
@@ -28,6 +29,13 @@ export async function doctor({ python, json }: SetupFlags): Promise<number> {
     { name: 'node', purpose: 'runs Assay', ...ours, found: { path: process.execPath, version: process.versions.node } },
     { name: 'python', purpose: 'has PyTorch, and runs kernels', ...ours, found: await findPython(python) },
     { name: 'nats-server', purpose: 'keeps campaigns', ...ours, found: await findNatsServer() },
+    {
+      name: 'postgres',
+      purpose: "runs a world's PostgreSQL store",
+      install: INSTALL_POSTGRES,
+      required: false,
+      found: await findPostgres(),
+    },
     ...(await Promise.all(tools)),
   ];
   for (const { name, purpose, install, required, found } of needs) {

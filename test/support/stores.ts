@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
+import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { StorePlan } from '../../src/harness/bundle/world-plan.ts';
 import { StoreTemplates } from '../../src/harness/stores/stores.ts';
@@ -63,4 +64,11 @@ export function sqliteAgent(path: string) {
     return answer;
   };
   return Object.assign(run, { kill: () => child.kill('SIGKILL') && once(child, 'exit') });
+}
+
+export async function postgresAgent(url: string) {
+  const client = new pg.Client(url).on('error', () => {});
+  await client.connect();
+  onTestFinished(() => client.end());
+  return async (sql: string) => [await client.query(sql)].flat().at(-1)?.rows;
 }

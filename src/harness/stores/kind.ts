@@ -47,3 +47,8 @@ export function tooLarge(): Fault {
 export function unreadable(cause: string): Fault {
   return new Fault('environment', 'store_unreadable', cause);
 }
+
+/** A reset with `isFresh` works once the agent has been stopped. */
+export function storeLocked(cause = 'the agent has left a transaction open'): Fault {
+  return new Fault('environment', 'store_locked', cause);
+}

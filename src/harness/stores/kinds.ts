@@ -6,6 +6,7 @@ import type { Kind } from './kind.ts';
 
 const KINDS = [
   { names: ['sqlite', 'sqlite3'], load: async () => (await import('./sqlite/store.ts')).sqlite },
+  { names: ['postgres', 'postgresql'], load: async () => (await import('./postgres/template.ts')).postgres },
   {
     names: ['in_process', 'memory', 'in_memory', 'json'],
     load: async () => (await import('./in-process.ts')).inProcess,

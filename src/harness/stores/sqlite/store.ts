@@ -5,7 +5,7 @@ import type { Edit } from '../../bundle/scenario.ts';
 import type { Snapshot } from '../../evidence.ts';
 import { Fault } from '../../fault.ts';
 import { placeFile } from '../file-place.ts';
-import { type Kind, type Store, type StoreRecipe, unreadable } from '../kind.ts';
+import { type Kind, type Store, type StoreRecipe, storeLocked, unreadable } from '../kind.ts';
 import { loading } from '../seeds.ts';
 import { buildDatabase, inScratch, opening } from './build.ts';
 import { type Connection, connected, isBusy } from './connection.ts';
@@ -144,10 +144,6 @@ function commit(database: Connection): void {
   }
 }
 
-function storeLocked(cause: string): Fault {
-  return new Fault('environment', 'store_locked', cause);
-}
-
 async function patiently<T>(act: () => Promise<T>): Promise<T> {
   for (const deadline = performance.now() + LOCK_WAIT_MS; performance.now() < deadline; await sleep(5)) {
     try {
@@ -156,5 +152,5 @@ async function patiently<T>(act: () => Promise<T>): Promise<T> {
       if (!isBusy(error)) throw error;
     }
   }
-  throw storeLocked('the agent has left a transaction open');
+  throw storeLocked();
 }
