@@ -10,6 +10,7 @@ import { startUp } from './start-up.ts';
 import { transitions } from './transitions.ts';
 import { trust } from './trust.ts';
 import { verdict } from './verdict.ts';
+import { worldReset } from './world-reset.ts';
 
 const BENCHMARKS: Record<string, () => Promise<Figure[]>> = {
   transitions,
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, () => Promise<Figure[]>> = {
   trust,
   'error-rates': errorRates,
   'public-problems': publicProblems,
+  'world-reset': worldReset,
   scenarios,
 };
 

@@ -95,7 +95,10 @@ const dialect: Dialect = {
   override: '',
   encode(value, column) {
     if (value === null) return null;
-    if (typeof value === 'object' || isJson(column)) return bytesOf(value) ?? JSON.stringify(value);
+    const bytes = bytesOf(value);
+    // The library would take an empty Buffer for null.
+    if (bytes) return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    if (typeof value === 'object' || isJson(column)) return JSON.stringify(value);
     // A JavaScript number would be bound as a real, which a text column keeps as "1.0".
     return typeof value === 'boolean' || Number.isSafeInteger(value) ? BigInt(value as number) : value;
   },
