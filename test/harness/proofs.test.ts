@@ -14,7 +14,9 @@ async function probe(bank: Bank) {
 }
 
 describe('a proof', async () => {
-  const bank = new Bank().put({ 'scenarios/unready.mjs': "export const ready = () => 'the account is not overdrawn';" });
+  const bank = new Bank().put({
+    'scenarios/unready.mjs': "export const ready = () => 'the account is not overdrawn';",
+  });
   const workshop = await Workshop.open(bank.bundle, bank.options);
   afterAll(() => workshop.close());
   const prove = (more: object, name = 'pay') => workshop.prove(Scenario.parse(scenario(name, more)));
@@ -32,8 +34,14 @@ describe('a proof', async () => {
   test.each([
     ['an optional step that no check needs', { sub_goals: ['paid'], solution: [{ ...look, optional: true }, pay] }],
     ['a write that changes only its time when repeated', { sub_goals: ['frozen'], solution: [step('freeze')] }],
-    ["an earlier step's result", { expected: { balance: 0 }, solution: [look, step('withdraw', { amount: '$call.balance.balance' })] }],
-    ['a setup', { setup: [{ change: 'accounts', where: { id: 'a' }, set: { balance: 50 } }], expected: { balance: 20 } }],
+    [
+      "an earlier step's result",
+      { expected: { balance: 0 }, solution: [look, step('withdraw', { amount: '$call.balance.balance' })] },
+    ],
+    [
+      'a setup',
+      { setup: [{ change: 'accounts', where: { id: 'a' }, set: { balance: 50 } }], expected: { balance: 20 } },
+    ],
   ])('takes %s', async (_, more) => {
     expect((await prove(more)).problems).toEqual([]);
   });
@@ -59,14 +67,26 @@ describe('a proof', async () => {
 });
 
 test('a tool that no probe reaches is unproven: outside the score, and still a problem', async () => {
-  const report = await probe(new Bank().put({ 'world.json': { ...WORLD, probes: [{ name: 'one', steps: [step('balance')] }] } }));
-  expect(report).toMatchObject({ score: 1, unproven: ['withdraw', 'freeze'], problems: [expect.stringContaining('could not be observed')] });
-  expect(await probe(new Bank().put({ 'world.json': { ...WORLD, probes: [] } }))).toMatchObject({ score: 0, results: [] });
+  const report = await probe(
+    new Bank().put({ 'world.json': { ...WORLD, probes: [{ name: 'one', steps: [step('balance')] }] } }),
+  );
+  expect(report).toMatchObject({
+    score: 1,
+    unproven: ['withdraw', 'freeze'],
+    problems: [expect.stringContaining('could not be observed')],
+  });
+  expect(await probe(new Bank().put({ 'world.json': { ...WORLD, probes: [] } }))).toMatchObject({
+    score: 0,
+    results: [],
+  });
 });
 
 test('a tool that refuses everything, or that the contract lacks, is a problem', async () => {
   const probes = [{ name: 'no', steps: [step('balance'), step('withdraw', { amount: 999 }, { expect: 'refused' })] }];
-  const files = { 'world.json': { ...WORLD, probes }, 'contract.json': { ...CONTRACT, tools: CONTRACT.tools.slice(0, 2) } };
+  const files = {
+    'world.json': { ...WORLD, probes },
+    'contract.json': { ...CONTRACT, tools: CONTRACT.tools.slice(0, 2) },
+  };
   expect((await probe(new Bank().put(files))).problems).toEqual([
     'no probe makes withdraw succeed',
     'the agent has the tool freeze, which the contract lacks',
@@ -101,10 +121,26 @@ test.each([
 });
 
 test('any row, column or extra insert beyond the footprint is stray, and doing less is not', () => {
-  const change = (key: string, before: object | null, after: object | null, collection = 't') => ({ collection, key, before, after });
+  const change = (key: string, before: object | null, after: object | null, collection = 't') => ({
+    collection,
+    key,
+    before,
+    after,
+  });
   const right = [change('1', { a: 1, b: 1 }, { a: 2, b: 1 }), change('7', null, {}), change('2', {}, null)];
   const held = (...changes) => strayVerdict(changes, footprintOf(right), ['log']).held;
-  expect([held(), held(...right), held(change('8', null, {})), held(change('1', null, {}, 'log'))]).toEqual([true, true, true, true]);
-  const strays = [change('1', { b: 1 }, { b: 2 }), change('3', { a: 1 }, { a: 2 }), change('8', null, {}), change('3', {}, null), change('1', null, {}, 'constructor')];
+  expect([held(), held(...right), held(change('8', null, {})), held(change('1', null, {}, 'log'))]).toEqual([
+    true,
+    true,
+    true,
+    true,
+  ]);
+  const strays = [
+    change('1', { b: 1 }, { b: 2 }),
+    change('3', { a: 1 }, { a: 2 }),
+    change('8', null, {}),
+    change('3', {}, null),
+    change('1', null, {}, 'constructor'),
+  ];
   expect(strays.map((stray) => held(...right.slice(1), stray))).toEqual(strays.map(() => false));
 });

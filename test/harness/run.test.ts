@@ -20,8 +20,14 @@ async function liveBank(amountFor = (_said: string, _times: number): number | Pr
     if (messages.length === 1) begun.push(said);
     const amount = await model.amountFor(said, begun.filter((each) => each === said).length);
     const name = { 1: 'balance', 3: 'withdraw' }[messages.length];
-    const call = { id: `c${messages.length}`, type: 'function', function: { name, arguments: JSON.stringify({ id: 'a', amount }) } };
-    response.setHeader('content-type', 'application/json').end(JSON.stringify(completion(name ? { tool_calls: [call] } : { content: 'Paid.' })));
+    const call = {
+      id: `c${messages.length}`,
+      type: 'function',
+      function: { name, arguments: JSON.stringify({ id: 'a', amount }) },
+    };
+    response
+      .setHeader('content-type', 'application/json')
+      .end(JSON.stringify(completion(name ? { tool_calls: [call] } : { content: 'Paid.' })));
   });
   Object.assign(bank.env, { OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: OPERATOR_KEY });
   expect((await bank.harness('seal')).last).toEqual({ sealed: true, problems: [] });
@@ -39,10 +45,16 @@ test('an edit unseals a bundle until it is proved again; a change of layout does
     'README.md': 'Ours.',
     'checks/.DS_Store': '',
   });
-  expect(await bank.harness('run')).toMatchObject({ exitCode: 3, last: { unverified: 2, receipts: Array(2).fill({ failure: { code: 'not_recorded' } }) } });
+  expect(await bank.harness('run')).toMatchObject({
+    exitCode: 3,
+    last: { unverified: 2, receipts: Array(2).fill({ failure: { code: 'not_recorded' } }) },
+  });
 
   bank.put({ 'scenarios/one.json': scenario('one', { tests: 'It  looks, and pays 30.' }) });
-  expect(await bank.harness('run')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('scenarios/one.json has changed') });
+  expect(await bank.harness('run')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('scenarios/one.json has changed'),
+  });
   expect((await bank.harness('seal')).stderr.match(/^\w+(?=: proved)/gm)).toEqual(['one']);
   bank.put({ 'checks/paid.mjs': 'export default () => true;' });
   expect(await bank.harness('seal')).toMatchObject({ exitCode: 2, last: { sealed: false } });
@@ -53,7 +65,10 @@ test('a bundle with a credential or a link is not sealed, and the credential is 
   const bank = new Bank().put({ 'world/a.txt': 'from-the-env-file-1', 'world/b.txt': `sk-ant-${'aB3'.repeat(20)}` });
   writeFiles(bank.options.repository, { '.env': 'DB_PASSWORD="from-the-env-file-1"\r\n' });
   const { last } = await bank.harness('seal');
-  expect(last.problems).toEqual([expect.stringMatching(/^world\/a.txt holds a cred/), expect.stringMatching(/^world\/b.txt holds a model/)]);
+  expect(last.problems).toEqual([
+    expect.stringMatching(/^world\/a.txt holds a cred/),
+    expect.stringMatching(/^world\/b.txt holds a model/),
+  ]);
   expect(JSON.stringify(last)).not.toMatch(/env-file|aB3/);
   symlinkSync(bank.root, join(bank.bundle, 'world/link'));
   expect(await bank.harness('seal')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('is a link') });
@@ -62,10 +77,20 @@ test('a bundle with a credential or a link is not sealed, and the credential is 
 test('trials give pass^k, and against a baseline only a regression or a must-pass scenario fails the run', async () => {
   const { bank, model, live } = await liveBank((said, times) => (said.includes('one') && times % 4 === 2 ? 31 : 30));
   const first = await live('--trials', '4', '--out', 'before');
-  expect(first).toMatchObject({ exitCode: 1, last: { passed: 3, failed: 1, tokens: 16 * 3 * 12, reliability: { k: 4, pass_k: 0.75 } } });
+  expect(first).toMatchObject({
+    exitCode: 1,
+    last: { passed: 3, failed: 1, tokens: 16 * 3 * 12, reliability: { k: 4, pass_k: 0.75 } },
+  });
   const receipt = JSON.parse(readFileSync(join(bank.root, 'before/receipts/one.json'), 'utf8'));
-  expect(receipt).toMatchObject({ passed: 3, failed: 1, failure: { owner: 'agent', message: 'paid: the balance is wrong' } });
-  expect(receipt.trials[1]).toMatchObject({ calls: [{ tool: 'balance' }, { outcome: 'ok' }], changes: [{ after: { balance: 69 } }] });
+  expect(receipt).toMatchObject({
+    passed: 3,
+    failed: 1,
+    failure: { owner: 'agent', message: 'paid: the balance is wrong' },
+  });
+  expect(receipt.trials[1]).toMatchObject({
+    calls: [{ tool: 'balance' }, { outcome: 'ok' }],
+    changes: [{ after: { balance: 69 } }],
+  });
   expect(readFileSync(join(bank.root, 'before/junit.xml'), 'utf8')).toContain('the balance is wrong');
   expect(existsSync(join(bank.bundle, 'recordings'))).toBe(false);
 
@@ -79,11 +104,18 @@ test('trials give pass^k, and against a baseline only a regression or a must-pas
 
 test('a budget stops a live run with a receipt for each scenario, and a higher one goes on from there', async () => {
   const { bank, begun, model, live } = await liveBank((said) => (said.includes('three') ? new Promise(() => {}) : 30));
-  expect(await live('--budget-usd', '1')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('"m-1" is not known') });
-  const priced = (usd: string) => live('--budget-usd', usd, '--price', `m-1=${1e6 / 12},${1e6 / 12}`, '--out', 'priced');
+  expect(await live('--budget-usd', '1')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('"m-1" is not known'),
+  });
+  const priced = (usd: string) =>
+    live('--budget-usd', usd, '--price', `m-1=${1e6 / 12},${1e6 / 12}`, '--out', 'priced');
   const { exitCode, last } = await priced('5.5');
   expect([exitCode, last]).toMatchObject([3, { passed: 2, unverified: 2, usd: expect.closeTo(6) }]);
-  expect(last.receipts[2].failure).toMatchObject({ code: 'not_run', message: expect.stringContaining('--budget-usd 5.5') });
+  expect(last.receipts[2].failure).toMatchObject({
+    code: 'not_run',
+    message: expect.stringContaining('--budget-usd 5.5'),
+  });
   expect(readdirSync(join(bank.root, 'priced/receipts'))).toHaveLength(4);
 
   model.amountFor = () => 30;
@@ -123,7 +155,12 @@ test("an agent's own error or silence fails it, a crash in a scenario does not, 
   const { exitCode, stderr, last } = await live('--turn-timeout', '1.5');
   expect([exitCode, last.receipts.map(({ status, failure }) => [status, failure?.owner])]).toEqual([
     1,
-    [['failed', 'agent'], ['failed', 'agent'], ['unverified', 'environment'], ['passed', undefined]],
+    [
+      ['failed', 'agent'],
+      ['failed', 'agent'],
+      ['unverified', 'environment'],
+      ['passed', undefined],
+    ],
   ]);
   expect(stderr.match(/verified 3 runtime tools/g)).toHaveLength(4);
 });
@@ -140,6 +177,10 @@ test.each([
   const bank = new Bank();
   writeFiles(bank.root, { 'mine/receipts/tax.pdf': '' });
   await bank.harness('seal');
-  expect(await bank.harness('run', ...flags)).toMatchObject({ exitCode: 2, lines: [], stderr: expect.stringMatching(cause) });
+  expect(await bank.harness('run', ...flags)).toMatchObject({
+    exitCode: 2,
+    lines: [],
+    stderr: expect.stringMatching(cause),
+  });
   expect(existsSync(join(bank.root, 'mine/receipts/tax.pdf'))).toBe(true);
 });

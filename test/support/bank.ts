@@ -37,7 +37,11 @@ createServer(async (request, response) => {
 `;
 
 const tool = (name: string) => ({ name, description: '', parameters: {}, entry: { mode: 'agent' } });
-export const step = (name: string, input: object = {}, more = {}) => ({ tool: name, arguments: { id: 'a', ...input }, ...more });
+export const step = (name: string, input: object = {}, more = {}) => ({
+  tool: name,
+  arguments: { id: 'a', ...input },
+  ...more,
+});
 
 export const CONTRACT = {
   format: 1,
@@ -69,7 +73,8 @@ export const scenario = (name: string, more = {}) => ({
 });
 
 const CHECKS = {
-  looked: "(_, calls) => calls.some((call) => call.tool === 'balance' && call.arguments.id === 'a') || 'it did not look'",
+  looked:
+    "(_, calls) => calls.some((call) => call.tool === 'balance' && call.arguments.id === 'a') || 'it did not look'",
   paid: "(world, _, { balance }) => world.state('accounts')[0].balance === balance || 'the balance is wrong'",
   some_paid: "(world) => world.state('accounts')[0].balance < 100 || 'nothing was paid'",
   frozen: "(world) => world.state('accounts')[0].frozen === true || 'it is not frozen'",
@@ -88,14 +93,22 @@ export class Bank extends Sandbox {
       'contract.json': CONTRACT,
       'world.json': WORLD,
       'world/bank.json': { accounts: ['a', 'b'].map((id) => ({ id, balance: 100 })) },
-      'sub_goals.json': { format: 1, sub_goals: [...Object.keys(CHECKS).map((name) => ({ name, what: name })), judged] },
-      ...Object.fromEntries(Object.entries(CHECKS).map(([name, check]) => [`checks/${name}.mjs`, `export default ${check};\n`])),
+      'sub_goals.json': {
+        format: 1,
+        sub_goals: [...Object.keys(CHECKS).map((name) => ({ name, what: name })), judged],
+      },
+      ...Object.fromEntries(
+        Object.entries(CHECKS).map(([name, check]) => [`checks/${name}.mjs`, `export default ${check};\n`]),
+      ),
       ...Object.fromEntries(scenarios.map((each) => [`scenarios/${each.name}.json`, each])),
     });
   }
 
   put(files: Record<string, string | object>) {
-    const texts = Object.entries(files).map(([path, value]) => [path, typeof value === 'string' ? value : JSON.stringify(value)]);
+    const texts = Object.entries(files).map(([path, value]) => [
+      path,
+      typeof value === 'string' ? value : JSON.stringify(value),
+    ]);
     writeFiles(this.bundle, Object.fromEntries(texts));
     return this;
   }
