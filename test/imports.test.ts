@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, normalize } from 'node:path';
 import { expect, test } from 'vitest';
-import { ACTORS } from '../src/actors/definitions.ts';
 
 /** Imports run down this list. */
 const LAYERS = [
@@ -84,6 +83,9 @@ test('machines have no I/O, clock or randomness, even through what they import',
 });
 
 test('every machine has a test that requires all of its transitions to be taken', () => {
-  const tests = readdirSync('test/machines').map((file) => readFileSync(join('test/machines', file), 'utf8'));
-  expect(tests.filter((text) => text.includes('expect(untakenTransitions(')).length).toBe(ACTORS.length);
+  const tests = readdirSync('test/machines', { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => readFileSync(join('test/machines', file), 'utf8'));
+  const machines = files.filter((file) => sourceOf(file).includes('.createMachine('));
+  expect(tests.filter((text) => text.includes('expect(untakenTransitions(')).length).toBe(machines.length);
 });

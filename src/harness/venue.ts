@@ -13,6 +13,9 @@ import type { World } from './world/world.ts';
 import type { Worlds } from './world/worlds.ts';
 
 const QUOTED_LENGTH = 400;
+/** A client that ignores the world's HTTP proxy leaves only its own complaint. */
+const NO_NETWORK =
+  /ENETUNREACH|EAI_AGAIN|ENOTFOUND|network is unreachable|failure in name resolution|fetch failed|no such host/i;
 
 export type Premises = { bundle: Bundle; transport: Transport; worlds: Worlds; turnTimeoutMs: number };
 export type Conversation = { scenario: string; user: User; source: Source; signal: AbortSignal };
@@ -133,9 +136,8 @@ export class Venue {
     const faulty = calls.find(({ outcome }) => outcome === 'crashed' || outcome === 'unseen');
     if (!faulty && !broke) return null;
     const { log, blockedHosts } = this.world.diagnose();
-    const kept = blockedHosts.length
-      ? ` It was kept from ${blockedHosts.join(', ')}; give it a stand-in, or see --allow-host.`
-      : '';
+    const hosts = blockedHosts.join(', ') || (NO_NETWORK.test(`${log}\n${broke?.message}`) ? 'the network' : '');
+    const kept = hosts && ` It was kept from ${hosts}; give it a stand-in, or see --allow-host.`;
     const printed = log.trim() ? `\nIts output ends: ${log.trim().slice(-QUOTED_LENGTH)}` : '';
     const fault = (code: string, message: string): Failure =>
       new Fault('environment', code, message + kept + printed).failure;

@@ -165,6 +165,16 @@ test("an agent's own error or silence fails it, a crash in a scenario does not, 
   expect(stderr.match(/verified 3 runtime tools/g)).toHaveLength(4);
 });
 
+test('an agent that fails for want of the network is not blamed', async () => {
+  const { bank, live } = await liveBank();
+  const failure = "return response.writeHead(500).end('getaddrinfo EAI_AGAIN rates.example')";
+  bank.edit('/* turn */', `if (messages[0].content.includes('one')) ${failure};`);
+  expect(await live('--only', 'one')).toMatchObject({
+    exitCode: 3,
+    last: { receipts: [{ failure: { code: 'host_blocked' } }] },
+  });
+});
+
 test.each([
   [['--live'], /needs OPENAI_API_KEY/],
   [['--only', 'absent'], /no such scenario/],
