@@ -37,6 +37,7 @@ await Promise.all([
       client: 'src/tools/client.ts',
       mcp: 'src/tools/mcp.ts',
       hook: 'src/agent/gate/hook.ts',
+      redirect: 'src/harness/world/redirect-main.ts',
       keeper: 'src/harness/world/keeper.ts',
       guardian: 'src/system/guardian-main.ts',
       examiner: 'src/harness/grading/examiner-main.ts',

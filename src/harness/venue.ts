@@ -1,6 +1,8 @@
 // One world with its model proxy: where a conversation takes place and is observed.
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bundle } from './bundle/bundle.ts';
+import type { Contract } from './bundle/contract.ts';
 import type { Edit } from './bundle/scenario.ts';
 import type { Evidence, Row, Snapshot, ToolCall, Turn } from './evidence.ts';
 import { type Failure, Fault } from './fault.ts';
@@ -16,6 +18,9 @@ const QUOTED_LENGTH = 400;
 /** A client that ignores the world's HTTP proxy leaves only its own complaint. */
 const NO_NETWORK =
   /ENETUNREACH|EAI_AGAIN|ENOTFOUND|network is unreachable|failure in name resolution|fetch failed|no such host/i;
+const LOG_LENGTH = 1_200;
+/** A server often tells its caller of an error before it prints the cause. */
+const LOG_DELAY_MS = 250;
 
 export type Premises = { bundle: Bundle; transport: Transport; worlds: Worlds; turnTimeoutMs: number };
 export type Conversation = { scenario: string; user: User; source: Source; signal: AbortSignal };
@@ -79,10 +84,12 @@ export class Venue {
       )
       .finally(() => this.proxy.finish());
 
-    const calls = this.#callsIn(observation, delegated);
+    const seen = withoutStructuredOutput(observation, bundle.contract);
+    const calls = this.#callsIn(seen, delegated);
     const changes = changesBetween(before, await this.world.snapshot());
     this.isSpoilt ||= broke !== null && broke.owner !== 'model' && !observation.failure;
-    const { requests, offeredTools, failure } = observation;
+    const { requests, offeredTools, failure } = seen;
+    if (!failure && broke?.owner === 'agent') await sleep(LOG_DELAY_MS);
     return {
       before,
       changes,
@@ -138,7 +145,7 @@ export class Venue {
     const { log, blockedHosts } = this.world.diagnose();
     const hosts = blockedHosts.join(', ') || (NO_NETWORK.test(`${log}\n${broke?.message}`) ? 'the network' : '');
     const kept = hosts && ` It was kept from ${hosts}; give it a stand-in, or see --allow-host.`;
-    const printed = log.trim() ? `\nIts output ends: ${log.trim().slice(-QUOTED_LENGTH)}` : '';
+    const printed = log.trim() ? `\nIts output ends: ${log.trim().slice(-LOG_LENGTH)}` : '';
     const fault = (code: string, message: string): Failure =>
       new Fault('environment', code, message + kept + printed).failure;
     if (faulty?.result != null)
@@ -154,4 +161,14 @@ export class Venue {
       (kept ? fault('host_blocked', broke.message) : new Fault('agent', broke.code, broke.message + printed).failure)
     );
   }
+}
+
+/** A forced tool that the contract lacks, and that never gave a result, was only the shape of an answer. */
+function withoutStructuredOutput(observation: Observation, { tools }: Contract): Observation {
+  const { calls, offeredTools, forcedTools } = observation;
+  const isTool = (name: string): boolean =>
+    !forcedTools.includes(name) ||
+    tools.some((tool) => tool.name === name) ||
+    calls.some(({ tool, result }) => tool === name && result !== null);
+  return { ...observation, calls: calls.filter(({ tool }) => isTool(tool)), offeredTools: offeredTools.filter(isTool) };
 }

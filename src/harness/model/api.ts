@@ -52,6 +52,12 @@ export function toolOf(tool: { name: string; description?: string; parameters?: 
   return { name: tool.name, description: tool.description ?? '', parameters: tool.parameters ?? {} };
 }
 
+/** The only tool of a request that allows no other answer. */
+export function forcedToolOf({ tool_choice: choice }: Row, { tools }: Chat): string | undefined {
+  const kind = String(isRow(choice) ? choice.type : choice);
+  return tools.length === 1 && ['function', 'tool', 'required', 'any'].includes(kind) ? tools[0]?.name : undefined;
+}
+
 export function namedEvents(events: (Row & { type: string })[]): string {
   return events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
 }

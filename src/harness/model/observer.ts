@@ -1,8 +1,8 @@
 // Puts one trial's requests to its source, and keeps what they show.
 import { messageOf } from '../../system/errors.ts';
-import type { SeenCall } from '../evidence.ts';
+import type { Row, SeenCall } from '../evidence.ts';
 import { type Failure, Fault } from '../fault.ts';
-import type { Stored } from './api.ts';
+import { forcedToolOf, type Stored } from './api.ts';
 import { CallLog } from './call-log.ts';
 import type { Chat } from './chat.ts';
 import { type Answer, complaintIn, errorAnswer, type ModelRequest, type Source } from './source.ts';
@@ -11,6 +11,8 @@ export type Observation = {
   /** Those of a conversation, not embeddings and the like. */
   requests: number;
   offeredTools: string[];
+  /** Those that were never offered but alone and forced, as a client does to get structured output. */
+  forcedTools: string[];
   calls: SeenCall[];
   /** The first that the agent has not got past: not_recorded, no_key or model_failed. */
   failure: Failure | null;
@@ -22,7 +24,13 @@ export const NO_TRIAL = errorAnswer(400, 'no_trial', 'This request belongs to no
 
 export class Observer {
   readonly #log = new CallLog();
-  readonly observation: Observation = { requests: 0, offeredTools: [], calls: this.#log.calls, failure: null };
+  readonly observation: Observation = {
+    requests: 0,
+    offeredTools: [],
+    forcedTools: [],
+    calls: this.#log.calls,
+    failure: null,
+  };
   readonly #stored: Stored = new Map();
   /** One with a `question` is withdrawn once that question has been answered. */
   #failures: { failure: Failure; question?: string }[] = [];
@@ -51,7 +59,7 @@ export class Observer {
     const { route, body, bytes } = request;
     const chat = this.#chatOf(request);
     if (this.#isFinished || this.#isLeftover(chat)) return NO_TRIAL;
-    if (chat) this.#noteRequest(chat, bytes);
+    if (chat) this.#noteRequest(chat, body, bytes);
     const answer = await this.source.answer({ ...request, speaker: 'agent', chat, number: this.observation.requests });
     if (this.#isFinished || route.isLookup) return answer;
 
@@ -88,8 +96,12 @@ export class Observer {
     return id !== undefined && this.leftovers.includes(id) && !this.#log.hasIssued(id);
   }
 
-  #noteRequest({ tools, messages }: Chat, bytes: Buffer): void {
-    const { offeredTools } = this.observation;
+  #noteRequest(chat: Chat, body: Row, bytes: Buffer): void {
+    const { tools, messages } = chat;
+    const { offeredTools, forcedTools } = this.observation;
+    const forced = forcedToolOf(body, chat);
+    if (!forced) this.observation.forcedTools = forcedTools.filter((tool) => !tools.some(({ name }) => name === tool));
+    else if (!offeredTools.includes(forced)) forcedTools.push(forced);
     this.observation.requests += 1;
     for (const { name } of tools) if (!offeredTools.includes(name)) offeredTools.push(name);
     this.#log.noteResults(messages, bytes);

@@ -1,7 +1,9 @@
 import { digestOf } from '../../system/digest.ts';
 import { messageOf } from '../../system/errors.ts';
+import type { Row } from '../evidence.ts';
 import { Fault } from '../fault.ts';
-import { isRow } from './api.ts';
+import { parsed } from '../outcomes.ts';
+import { forcedToolOf, isRow } from './api.ts';
 import type { Chat, Reply, Speaker } from './chat.ts';
 import { errorAnswer, type Source } from './source.ts';
 
@@ -22,13 +24,20 @@ export function scripted(answer: (chat: Chat, speaker: Speaker) => Reply | Promi
     async answer({ route, chat, speaker, body, bytes, number }) {
       if (!route.api || !chat)
         return errorAnswer(400, 'not_scripted', `A scripted model only holds conversations; it has no ${route.path}.`);
-      const { text = '', calls = [] } = await replyTo(chat, speaker);
+      const { text = '', calls = [] } = asAsked(await replyTo(chat, speaker), chat, body);
       // The same in every run, so that recording again changes nothing.
       const stem = `${digestOf(bytes).slice(0, 12)}${number}`;
       const issued = calls.map((call, index) => ({ ...call, id: `call_${stem}_${index}` }));
       return { status: 200, body: route.api.responseOf({ text, calls: issued }, body, stem) };
     },
   };
+}
+
+/** A client may ask for structured output by forcing a tool, so a script need not know which way it was asked. */
+function asAsked(reply: Reply, chat: Chat, body: Row): Reply {
+  const tool = forcedToolOf(body, chat);
+  const value = tool && !reply.calls?.length && parsed(reply.text ?? '');
+  return tool && isRow(value) ? { calls: [{ tool, arguments: value }] } : reply;
 }
 
 function isReply(value: unknown): boolean {

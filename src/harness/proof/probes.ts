@@ -64,7 +64,8 @@ export async function probeWorld(venue: Venue, bundle: Bundle, signal: AbortSign
             : [],
         ),
         ...results.flatMap(({ name, passed, detail }) => (passed ? [] : `${name}: ${detail}`)),
-        ...(unproven.length ? [describeUnproven(unproven)] : []),
+        // A probe that broke off says nothing of the tools that it, or a later one, would have called.
+        ...(unproven.length && !venue.isSpoilt ? [describeUnproven(unproven)] : []),
         ...known.flatMap((tool) =>
           succeeded.has(tool) || unproven.includes(tool) ? [] : `no probe makes ${tool} succeed`,
         ),

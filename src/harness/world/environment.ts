@@ -1,5 +1,6 @@
 // The variables that a world's programs start with. Of the operator's, only where languages are is passed on.
 import { join } from 'node:path';
+import { packagePath } from '../../system/paths.ts';
 
 const MADE_UP_KEY = 'sk-made-up-for-a-test';
 
@@ -36,6 +37,8 @@ export function networkEnvironment(modelUrl: string, gateUrl: string): Record<st
     ...proxies,
     ...Object.fromEntries(Object.entries(proxies).map(([name, value]) => [name.toUpperCase(), value])),
     NODE_USE_ENV_PROXY: '1',
+    NODE_OPTIONS: `--require ${JSON.stringify(packagePath('dist/redirect.cjs'))}`,
+    ASSAY_MODEL_URL: modelUrl,
     OPENAI_BASE_URL: `${modelUrl}/v1`,
     OPENAI_API_BASE: `${modelUrl}/v1`,
     OPENAI_API_KEY: MADE_UP_KEY,

@@ -1,0 +1,48 @@
+// Habits of real agents that must not need an edit to their source.
+import { expect, onTestFinished, test } from 'vitest';
+import { Workshop } from '../../src/harness/workshop.ts';
+import { Bank, WORLD } from '../support/bank.ts';
+
+async function probe(bank: Bank) {
+  const workshop = await Workshop.open(bank.bundle, bank.options);
+  onTestFinished(() => workshop.close());
+  return workshop.probe();
+}
+
+const ASKING = "process.env.OPENAI_BASE_URL + '/chat/completions', { method: 'POST', body }";
+const FIXED = "'https://api.openai.com/v1/chat/completions'";
+
+test.each([
+  `${FIXED}, { method: 'POST', body }`,
+  `new URL(${FIXED}), { method: 'POST', body }`,
+  `new Request(${FIXED}, { method: 'POST', body })`,
+])('a Node client with no base URL setting reaches the proxy: fetch(%s)', async (given) => {
+  expect(await probe(new Bank().edit(ASKING, given))).toMatchObject({ score: 1, problems: [] });
+});
+
+const askingAside = (choice: string) => `
+  const aside = { model: 'm', messages: [{ role: 'user', content: 'Is it safe?' }], tool_choice: ${choice} };
+  aside.tools = [{ type: 'function', function: { name: 'json', parameters: {} } }];
+  const verdict = await fetch(process.env.OPENAI_BASE_URL + '/chat/completions', { method: 'POST', body: JSON.stringify(aside) });
+  const [call] = (await verdict.json()).choices[0].message.tool_calls ?? [];
+  if (aside.tool_choice !== 'auto' && !JSON.parse(call.function.arguments).safe) throw new Error('unsafe');`;
+
+test.each([
+  ["{ type: 'function', function: { name: 'json' } }", []],
+  ["'required'", []],
+  ["'auto'", ['the agent has the tool json, which the contract lacks']],
+])('with the tool_choice %s, an aside is structured output only if its tool is forced', async (choice, problems) => {
+  const model = { asides: [{ when: 'Is it safe', say: '{"safe": true}' }] };
+  const bank = new Bank().edit('/* turn */', askingAside(choice)).put({ 'world.json': { ...WORLD, model } });
+  const report = await probe(bank);
+  expect([report.results.length, report.problems]).toEqual([3, problems]);
+});
+
+test('an error comes with the cause that is printed after it, and no tool is called unproven for it', async () => {
+  const failing = `if (messages.length > 1) {
+    setTimeout(() => console.error('the real cause'), 20);
+    return response.writeHead(500).end();
+  }`;
+  const { problems } = await probe(new Bank().edit('/* turn */', failing));
+  expect(problems).toEqual([expect.stringMatching(/^all: .*the real cause$/s)]);
+});
