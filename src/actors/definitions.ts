@@ -1,6 +1,8 @@
 import { budgetActor } from './budget.ts';
 import { episodeActor } from './episode.ts';
 import { gatewayJobActor } from './gateway-job.ts';
+import { harnessRunActor } from './harness/run.ts';
+import { stageActor } from './harness/stage.ts';
 import { suiteActor } from './harness/suite.ts';
 import { sessionActor } from './session.ts';
 import { supervisorActor } from './supervisor.ts';
@@ -12,6 +14,8 @@ export const ACTORS = [
   episodeActor,
   sessionActor,
   budgetActor,
+  harnessRunActor,
+  stageActor,
   suiteActor,
   gatewayJobActor,
 ];

@@ -6,6 +6,7 @@ import type { ControlCommand, ControlReply } from '../bus/subjects.ts';
 import { ExitStatus, InfrastructureError, InputError } from '../system/errors.ts';
 import { CampaignFolder } from './campaign-folder.ts';
 import type { ClientFlags } from './flags.ts';
+import type { RunFolder } from './run-folder.ts';
 import { print, printJson } from './terminal.ts';
 
 /** A controller holds its lock a moment before its node answers. */
@@ -19,8 +20,7 @@ export async function control(
   const folder = await CampaignFolder.findOne(workspace);
   await folder.visit(async (bus, { run }) => {
     for (const to of command === 'revoke' ? await liveSessions(bus, run) : [supervisorOf(run)]) {
-      const reply = await send(folder, bus, to, command, signal);
-      if (!reply.ok) throw new InputError(reply.error);
+      const reply = await sendControl(folder, bus, to, { command }, signal);
       if (json) printJson({ run, ...reply });
       else if (command === 'revoke') print(`${run}: session ${to.id} revoked`);
       else print(`${run}: ${(reply.data.ending as { status: string } | null)?.status ?? reply.state}`);
@@ -35,20 +35,23 @@ async function liveSessions(bus: Bus, run: string): Promise<Address[]> {
   return sessions;
 }
 
-async function send(
-  folder: CampaignFolder,
+/** Throws InputError unless it is obeyed. */
+export async function sendControl(
+  folder: RunFolder,
   bus: Bus,
   to: Address,
-  command: ControlCommand,
+  { command, text }: { command: ControlCommand; text?: string },
   signal: AbortSignal,
-): Promise<ControlReply> {
+): Promise<Extract<ControlReply, { ok: true }>> {
   const sender = (process.env.USER || 'operator').replace(/[^\w-]/g, '_');
   const deadline = performance.now() + STARTING_MS;
   while (folder.isRunning) {
-    const reply = await bus.control(sender, to, command);
-    if (reply) return reply;
-    if (performance.now() > deadline) throw new InfrastructureError(`the campaign in ${folder.path} does not answer`);
+    const reply = await bus.control(sender, to, command, text);
+    if (reply?.ok) return reply;
+    if (reply) throw new InputError(reply.error);
+    if (performance.now() > deadline)
+      throw new InfrastructureError(`the ${folder.what} in ${folder.path} does not answer`);
     await sleep(50, undefined, { signal });
   }
-  throw new InputError(`the campaign in ${folder.path} is not running, so there is nothing to ${command}`);
+  throw new InputError(`the ${folder.what} in ${folder.path} is not running, so there is nothing to ${command}`);
 }

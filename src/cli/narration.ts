@@ -94,7 +94,7 @@ function nameOf(task: Task): string {
   return task.baseline ? 'compare' : 'run';
 }
 
-function quote(text: string): string {
+export function quote(text: string): string {
   const line = text.replace(/\s+/g, ' ').trim();
   return line.length > MAX_QUOTE_LENGTH ? `${line.slice(0, MAX_QUOTE_LENGTH)}...` : line;
 }

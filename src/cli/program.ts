@@ -3,6 +3,7 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { EFFORTS } from '../agent/adapter.ts';
 import { integer, label, repeated, withClientFlags, withRefereeFlags } from './flags.ts';
+import { addAuthorCommands } from './harness/author-program.ts';
 import { addHarnessCommands } from './harness/program.ts';
 import { withSpendingFlags } from './spending-flags.ts';
 
@@ -65,7 +66,9 @@ export function buildProgram(invoke: Invoke): Command {
     invoke(async () => (await import('./evaluate.ts')).evaluate.bind(null, flags)),
   );
 
-  addHarnessCommands(program, invoke);
+  const harness = program.command('harness').description('test an agent in a world built from its repository');
+  addAuthorCommands(harness, invoke);
+  addHarnessCommands(harness, invoke);
 
   program
     .command('gpu-check')

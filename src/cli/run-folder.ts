@@ -24,7 +24,7 @@ export class RunFolder {
   /** `what` is how errors call the run. */
   constructor(
     path: string,
-    private readonly what: string,
+    readonly what: string,
   ) {
     this.path = resolve(path);
     this.#private = join(this.path, '.assay');

@@ -7,7 +7,7 @@ import { type Finding, gainOf, isFaster, versionFrom } from '../kernel/finding.t
 import { derivedRecordId } from '../kernel/ids.ts';
 import { fullEvaluation, type Task } from '../kernel/task.ts';
 import type { Version } from '../kernel/version.ts';
-import { backoffMs } from './backoff.ts';
+import { backoffMs, PROBE_MS } from './backoff.ts';
 import { BudgetSpent } from './budget.ts';
 import type { Assignment } from './episode-outcome.ts';
 import { JobDone } from './gateway-job.ts';
@@ -23,9 +23,6 @@ import {
   type SupervisorContext,
 } from './standings.ts';
 import { Trouble, troubleOf } from './trouble.ts';
-
-/** A quota or login that names no time is tried again this often, which costs nothing. */
-const PROBE_MS = 15 * 60_000;
 
 export const SupervisorEvent = z.discriminatedUnion('type', [
   ...workEvents(z.null()),

@@ -53,7 +53,7 @@ export function afterTurn(turns: Turns, { ending, detail }: SessionEnded): Turns
 
 export function mayGoOn(
   { unreported, cutOff, usage }: Turns,
-  { repairs, recoveries, activeMs }: Assignment['allowance'],
+  { repairs, recoveries, activeMs }: Omit<Assignment['allowance'], 'invocationMs'>,
 ): boolean {
   return unreported <= repairs && cutOff <= recoveries && usage.activeMs < activeMs;
 }

@@ -1,5 +1,6 @@
 import type { Setting } from '../agent/adapter.ts';
 import { packagePath } from '../system/paths.ts';
+import { shellWord } from '../system/shell-word.ts';
 import { MCP_SERVER, TOKEN_VARIABLE, URL_VARIABLE } from './protocol.ts';
 
 export const MCP_LAUNCHER: Setting['mcp'] = {
@@ -19,4 +20,10 @@ import sys
 COMMAND = ${command}
 os.execv(COMMAND[0], COMMAND + sys.argv[1:])
 `;
+}
+
+/** The same client, for an Agent that may have no Python. */
+export function shellLauncherSource(): string {
+  const command = [process.execPath, packagePath('dist/client.cjs')].map(shellWord).join(' ');
+  return `# Calls one of this stage's tools: sh tools/assay.sh TOOL 'JSON'\nexec ${command} "$@"\n`;
 }

@@ -55,9 +55,7 @@ export function withRunFlags(command: Command): Command {
     );
 }
 
-export function addHarnessCommands(program: Command, invoke: Invoke): void {
-  const harness = program.command('harness').description('test an agent in a world built from its repository');
-
+export function addHarnessCommands(harness: Command, invoke: Invoke): void {
   const run = harness
     .command('run')
     .description("grade the agent on a bundle's scenarios; by default from recordings, with no key")

@@ -1,4 +1,5 @@
 // Assay's settings for Codex. They are arguments, which outrank every file that the Agent can write.
+import { shellWord } from '../../../system/shell-word.ts';
 import { A_WEEK_S, type Setting } from '../../adapter.ts';
 
 /** Codex's name for the first hook in its arguments. A config.toml could switch it off by that name. */
@@ -58,10 +59,6 @@ export function settingArguments({ gate, mcp, effort, abilities }: Setting, cred
 
 function serverSettings({ command: [command, ...args], variables }: NonNullable<Setting['mcp']>): object {
   return { command, args, env_vars: variables, required: true, startup_timeout_sec: 60, tool_timeout_sec: A_WEEK_S };
-}
-
-function shellWord(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 function inlineToml(value: unknown): string {
