@@ -19,15 +19,16 @@ async function harness(command: string, bundle: string, agent: string, flags: st
   const options = { cwd: tempFolder(), env: { ...MACHINE, ...env }, extendEnv: false, reject: false } as const;
   const running = execa(process.execPath, args, options);
   onTestFinished(() => void running.kill('SIGKILL'));
-  return await running;
+  const { exitCode, stdout, stderr } = await running;
+  return { exitCode, said: `${stderr}\n${stdout}` };
 }
 
 async function run({ bundle = example('bundles/shop'), agent = example('agents/shop'), flags = [], env = {} }) {
   const out = join(tempFolder(), 'out');
-  const { exitCode, stdout, stderr } = await harness('run', bundle, agent, ['--out', out, '--json', ...flags], env);
-  expect(stdout, stderr).not.toBe('');
+  const { exitCode, said } = await harness('run', bundle, agent, ['--out', out, ...flags], env);
+  expect([0, 1, 3], said).toContain(exitCode);
   const receipts = readdirSync(join(out, 'receipts')).map((file) => JSON.parse(read(out, 'receipts', file)));
-  return { exitCode, stderr, receipts, result: JSON.parse(stdout.split('\n').at(-1)) };
+  return { exitCode, said, receipts, result: JSON.parse(read(out, 'result.json')) };
 }
 
 function copyOf(path: string) {
@@ -47,8 +48,8 @@ describe.each(['shop', 'bistro'])('the %s', (name) => {
   const [bundle, agent] = [example(`bundles/${name}`), example(`agents/${name}`)];
 
   test('passes every scenario from its recordings, with no key', async () => {
-    const { exitCode, stderr, result, receipts } = await run({ bundle, agent });
-    expect(exitCode, stderr).toBe(0);
+    const { exitCode, said, result, receipts } = await run({ bundle, agent });
+    expect(exitCode, said).toBe(0);
     expect(result).toMatchObject({ passed: readdirSync(join(bundle, 'scenarios')).length, failed: 0, unverified: 0 });
     for (const { model, trials } of receipts) {
       expect(model).toBe('replay');
@@ -59,8 +60,8 @@ describe.each(['shop', 'bistro'])('the %s', (name) => {
   test('has the seal that proving it afresh gives', async () => {
     const copy = copyOf(`bundles/${name}`);
     rmSync(join(copy, 'seal.json'));
-    const { exitCode, stderr } = await harness('seal', copy, agent);
-    expect(exitCode, stderr).toBe(0);
+    const { exitCode, said } = await harness('seal', copy, agent);
+    expect(exitCode, said).toBe(0);
     expect(read(copy, 'seal.json')).toBe(read(bundle, 'seal.json'));
   });
 
@@ -85,13 +86,13 @@ test.each([
     Object.fromEntries(REFUNDS.map((name) => [name, ['right_amount', 'refunded_once', 'claim_is_true']])),
   ],
 ])('the %s model fails, on the sub-goals that it breaks and no others', async (fault, broken) => {
-  const { exitCode, stderr, receipts } = await run({ flags: ['--model-script', example(`models/shop/${fault}.mjs`)] });
-  expect(exitCode, stderr).toBe(1);
+  const { exitCode, said, receipts } = await run({ flags: ['--model-script', example(`models/shop/${fault}.mjs`)] });
+  expect(exitCode, said).toBe(1);
   const unheld = receipts
     .filter(({ status }) => status !== 'passed')
     .map(({ scenario, sub_goals }) => [scenario, sub_goals.filter(({ held }) => !held).map(({ name }) => name)]);
   expect(Object.fromEntries(unheld)).toEqual(broken);
-  for (const name of Object.values(broken).flat()) expect(stderr).toContain(name);
+  for (const name of Object.values(broken).flat()) expect(said).toContain(name);
 });
 
 test.each([
@@ -106,10 +107,10 @@ test.each([
   ['bypasses the proxy', 'agent.js', 'await complete(messages)', "{ content: 'I have refunded it.' }", /proxy/i],
 ])('a shop that %s is unverified, and passes nothing', async (_, file, text, replacement, cause) => {
   const flags = ['--model-script', example('models/shop/right.mjs')];
-  const { exitCode, stderr, result } = await run({ agent: shopWith(file, text, replacement), flags });
-  expect(exitCode, stderr).toBe(3);
+  const { exitCode, said, result } = await run({ agent: shopWith(file, text, replacement), flags });
+  expect(exitCode, said).toBe(3);
   expect(result).toMatchObject({ passed: 0, failed: 0, unverified: 8 });
-  expect(stderr).toMatch(cause);
+  expect(said).toMatch(cause);
 });
 
 test('a changed prompt is unverified, with the difference, and only what it touched is recorded anew', async () => {
@@ -120,9 +121,9 @@ test('a changed prompt is unverified, with the difference, and only what it touc
   const env = model.environment;
 
   const stale = await run({ agent, bundle, env });
-  expect(stale.exitCode, stale.stderr).toBe(3);
+  expect(stale.exitCode, stale.said).toBe(3);
   expect(stale.result).toMatchObject({ passed: 0, failed: 0, unverified: 8 });
-  expect(stale.stderr).toMatch(/polite[\s\S]*cheerful/);
+  expect(stale.said).toMatch(/polite[\s\S]*cheerful/);
   expect(model.requests).toBe(0);
 
   const first = await run({ agent, bundle, env, flags: ['--record', 'missing', '--only', 'order-cancelled'] });
@@ -131,7 +132,7 @@ test('a changed prompt is unverified, with the difference, and only what it touc
   model.requests = 0;
 
   const rest = await run({ agent, bundle, env, flags: ['--record', 'missing'] });
-  expect(rest.exitCode, rest.stderr).toBe(0);
+  expect(rest.exitCode, rest.said).toBe(0);
   const live = rest.receipts.filter((receipt) => receipt.model === 'live');
   expect(rest.receipts.filter((receipt) => !live.includes(receipt))).toMatchObject([{ scenario: 'order-cancelled' }]);
   // The shop asks its model once for each turn, and once more after each tool call.
