@@ -1,16 +1,22 @@
-// LangWatch Scenario as a plain script, which spares it a test runner. No user simulator or judge is called.
+// LangWatch Scenario as a plain script, which spares it a test runner. Its user only says the script, and there is no judge.
 import assert from 'node:assert';
-import scenario, { AgentRole } from '@langwatch/scenario';
+import { registerHooks } from 'node:module';
 import { ask, conversations } from './shop.mjs';
 
-const agents = [{ role: AgentRole.AGENT, call: ({ messages }) => ask(messages) }];
+// It imports files of this package without their endings, which only a bundler or test runner accepts.
+registerHooks({
+  resolve: (name, context, next) => next(name.replace(/^@elevenlabs\/elevenlabs-js\/[^.]+$/, '$&.js'), context),
+});
+const { default: scenario, AgentRole } = await import('@langwatch/scenario');
+
+const agents = [{ role: AgentRole.AGENT, call: ({ messages }) => ask(messages) }, scenario.userSimulatorAgent()];
 const waiting = conversations.values();
 let passed = 0;
 
 async function work() {
   for (const { name, lines, reply } of waiting) {
     const script = [
-      ...lines.flatMap((content) => [scenario.message({ role: 'user', content }), scenario.agent()]),
+      ...lines.flatMap((content) => [scenario.user(content), scenario.agent()]),
       (state) => assert.match(state.lastMessage().content, new RegExp(reply)),
       scenario.succeed(),
     ];
