@@ -37,7 +37,7 @@ export async function runTrial(venue: Venue, premises: OpenPremises, sitting: Si
   });
 
   try {
-    const before = await venue.prepare(await examiner.setupOf(scenario, await venue.base()));
+    const before = await venue.prepare(await examiner.setupOf(scenario, await venue.base()), source);
     await examiner.requireReady(scenario, before);
     const user = userFor(scenario, ask);
     const { failure, transcript, calls, changes } = await venue.conduct(before, {

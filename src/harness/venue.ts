@@ -7,6 +7,7 @@ import type { Edit } from './bundle/scenario.ts';
 import type { Evidence, Row, Snapshot, ToolCall, Turn } from './evidence.ts';
 import { type Failure, Fault } from './fault.ts';
 import { ModelProxy, type Observation } from './model/proxy.ts';
+import { scripted } from './model/scripted.ts';
 import type { Source } from './model/source.ts';
 import { outcomeOf } from './outcomes.ts';
 import { changesBetween } from './stores/changes.ts';
@@ -21,6 +22,7 @@ const NO_NETWORK =
 const LOG_LENGTH = 1_200;
 /** A server often tells its caller of an error before it prints the cause. */
 const LOG_DELAY_MS = 250;
+const AT_START = scripted(() => ({ text: 'OK' }));
 
 export type Premises = { bundle: Bundle; transport: Transport; worlds: Worlds; turnTimeoutMs: number };
 export type Conversation = { scenario: string; user: User; source: Source; signal: AbortSignal };
@@ -53,12 +55,20 @@ export class Venue {
     return this.#base;
   }
 
-  async prepare(setup: Edit[]): Promise<Snapshot> {
+  /** `source` answers what programs ask their model as they start, such as the embeddings of an index. */
+  async prepare(setup: Edit[], source = AT_START): Promise<Snapshot> {
+    let start: Observation | undefined;
     try {
-      await this.world.reset(setup);
+      await this.world
+        .reset(setup, () => (start = this.proxy.observe(source)))
+        .finally(() => {
+          this.proxy.finish();
+          // It explains a failed start, and also one that went on without what it had asked for.
+          if (start?.failure) throw new Fault('model', start.failure.code, start.failure.message);
+        });
       return await this.world.snapshot();
     } catch (error) {
-      this.isSpoilt ||= !(error instanceof Fault) || error.failure.owner !== 'scenario';
+      this.isSpoilt ||= !(error instanceof Fault) || !['scenario', 'model'].includes(error.failure.owner);
       throw error;
     }
   }

@@ -173,12 +173,33 @@ test.each([
   expect(seen).toMatchObject({ requests: 1, failure: { owner: 'model', code: 'model_failed' } });
 });
 
-test('a script has no other routes, and only a lookup can be done without', async () => {
+test('a script has no lookups, which can be done without', async () => {
   const { url, seen } = await trial(calling);
-  await expect(openai(url).models.list()).rejects.toThrow('it has no /models');
+  await expect(openai(url).models.list()).rejects.toThrow('has no /models');
   expect(seen.failure).toBeNull();
-  await expect(openai(url).embeddings.create({ model: 'e', input: 'x' })).rejects.toThrow('it has no /embeddings');
-  expect(seen).toMatchObject({ requests: 0, failure: { code: 'model_failed' } });
+});
+
+test.each([undefined, 'float'])("a script's embeddings (%s) are close where words are shared", async (format) => {
+  const { url, seen } = await trial(calling);
+  const embed = async (input, more) => {
+    const { data } = await openai(url).embeddings.create({ model: 'e', input, encoding_format: format, ...more });
+    return data.map(({ embedding }) => embedding);
+  };
+  const likeness = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
+  const [returns, shipping, blank] = await embed(['Returns take thirty days.', 'Shipping is free', '?']);
+  const [question] = await embed('returns');
+  expect([returns, shipping].map((passage) => likeness(question, passage))).toEqual([0.5, 0]);
+  expect([blank.length, likeness(blank, blank)]).toEqual([1536, 1]);
+  expect(await embed([7, 8], { dimensions: 64 })).toEqual(await embed([[8, 7]], { dimensions: 64 }));
+  expect((await embed('x', { dimensions: 64 }))[0]).toHaveLength(64);
+  expect((await embed('x', { model: 'text-embedding-3-large' }))[0]).toHaveLength(3072);
+  expect(seen).toMatchObject({ requests: 0, failure: null });
+});
+
+test("a script's moderation flags nothing", async () => {
+  const { url } = await trial(calling);
+  const { results } = await openai(url).moderations.create({ input: ['one', 'two'] });
+  expect(results).toMatchObject([{ flagged: false }, { flagged: false }]);
 });
 
 test.each([

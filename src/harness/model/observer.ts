@@ -20,7 +20,11 @@ export type Observation = {
 
 export type AgentRequest = Omit<ModelRequest, 'speaker' | 'chat' | 'number'>;
 
-export const NO_TRIAL = errorAnswer(400, 'no_trial', 'This request belongs to no scenario that Assay is running.');
+export const NO_TRIAL = errorAnswer(
+  400,
+  'no_trial',
+  'This request belongs to no scenario that Assay is running. A program that calls its model as it starts needs "between_scenarios": "restart".',
+);
 
 export class Observer {
   readonly #log = new CallLog();

@@ -5,6 +5,7 @@ import { Fault } from '../fault.ts';
 import { parsed } from '../outcomes.ts';
 import { forcedToolOf, isRow } from './api.ts';
 import type { Chat, Reply, Speaker } from './chat.ts';
+import { IMITATIONS } from './imitations.ts';
 import { errorAnswer, type Source } from './source.ts';
 
 /** A function in the model's place. It keeps nothing, so any number of trials may share it. */
@@ -22,8 +23,9 @@ export function scripted(answer: (chat: Chat, speaker: Speaker) => Reply | Promi
   return {
     defaultModel: () => 'openai/scripted',
     async answer({ route, chat, speaker, body, bytes, number }) {
-      if (!route.api || !chat)
-        return errorAnswer(400, 'not_scripted', `A scripted model only holds conversations; it has no ${route.path}.`);
+      const imitate = IMITATIONS[route.path];
+      if (imitate) return { status: 200, body: imitate(body) };
+      if (!route.api || !chat) return errorAnswer(400, 'not_scripted', `A scripted model has no ${route.path}.`);
       const { text = '', calls = [] } = asAsked(await replyTo(chat, speaker), chat, body);
       // The same in every run, so that recording again changes nothing.
       const stem = `${digestOf(bytes).slice(0, 12)}${number}`;

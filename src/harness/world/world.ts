@@ -63,9 +63,10 @@ export class World {
 
   /**
    * Puts the stores back to their templates, applies `setup`, and has every program running and ready.
+   * `onStarting` is called before any program is started for this scenario alone.
    * Throws Fault('environment'); a bad edit is Fault('scenario').
    */
-  async reset(setup: Edit[]): Promise<void> {
+  async reset(setup: Edit[], onStarting?: () => void): Promise<void> {
     this.#log.clear();
     this.site.blockedHosts.clear();
     await asFault(async () => {
@@ -73,6 +74,7 @@ export class World {
       for (const { stdout } of this.#started) stdout.destroy();
       this.#started.clear();
       await this.#rewind();
+      if (this.#daemons.some(({ isRunning }) => !isRunning)) onStarting?.();
       await this.#startWith(setup);
     });
   }
