@@ -11,9 +11,17 @@ export type Snapshot = Record<string, { key: string[]; rows: Row[] }>;
 export type Change = { collection: string; key: string; before: Row | null; after: Row | null };
 
 /** A call as it was seen. `result` is null if none came back. */
-export type SeenCall = { id: string; tool: string; arguments: Row; result: string | null; isError: boolean };
+export type SeenCall = {
+  id: string;
+  tool: string;
+  arguments: Row;
+  result: string | null;
+  isError: boolean;
+  /** The request did not offer this tool, though another may have, as before a hand-off. */
+  isUnoffered?: true;
+};
 
-export type ToolCall = Omit<SeenCall, 'isError'> & { outcome: 'ok' | 'refused' | 'crashed' | 'unseen' };
+export type ToolCall = Omit<SeenCall, 'isError' | 'isUnoffered'> & { outcome: 'ok' | 'refused' | 'crashed' | 'unseen' };
 
 /** `at` is in milliseconds since 1970. */
 export type Turn = { role: 'user' | 'agent'; text: string; at: number };

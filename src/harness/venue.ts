@@ -134,15 +134,15 @@ export class Venue {
   }
 
   /** A call that was left to us passed the proxy too. Our own account of it takes that one's place. */
-  #callsIn({ calls, offeredTools }: Observation, delegated: ToolCall[]): ToolCall[] {
+  #callsIn({ calls }: Observation, delegated: ToolCall[]): ToolCall[] {
     const { contract } = this.premises.bundle;
     const unplaced = [...delegated];
     const placed = calls.flatMap((seen): ToolCall[] => {
       const index = unplaced.findIndex(({ tool }) => tool === seen.tool);
       if (index >= 0) return unplaced.splice(index, 1);
-      const { isError: _isError, ...call } = seen;
+      const { isError: _isError, isUnoffered, ...call } = seen;
       // A model that makes up a tool has broken nothing.
-      return [{ ...call, outcome: offeredTools.includes(seen.tool) ? outcomeOf(seen, contract) : 'refused' }];
+      return [{ ...call, outcome: isUnoffered ? 'refused' : outcomeOf(seen, contract) }];
     });
     return [...placed, ...unplaced];
   }

@@ -2,6 +2,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { Workshop } from '../../src/harness/workshop.ts';
 import { Bank, WORLD } from '../support/bank.ts';
+import { writeFiles } from '../support/folders.ts';
 
 async function probe(bank: Bank) {
   const workshop = await Workshop.open(bank.bundle, bank.options);
@@ -45,4 +46,23 @@ test('an error comes with the cause that is printed after it, and no tool is cal
   }`;
   const { problems } = await probe(new Bank().edit('/* turn */', failing));
   expect(problems).toEqual([expect.stringMatching(/^all: .*the real cause$/s)]);
+});
+
+test("a call to a tool that was only offered earlier is the agent's failure, not its world's", async () => {
+  const bank = new Bank();
+  await bank.harness('seal');
+  // As after a hand-off: once it has looked, it has no freeze, and a call to that ends the turn.
+  bank.edit(
+    /messages, tools }\);(.*)messages.push\(message\);/s,
+    `messages, tools: messages.length === 3 ? tools.slice(0, 2) : tools });$1
+    if (messages.length === 3 && message.tool_calls[0].function.name === 'freeze') return response.writeHead(500).end();
+    messages.push(message);`,
+  );
+  const script = `export default ({ messages }) =>
+    ({ calls: [{ tool: messages.length === 1 ? 'balance' : 'freeze', arguments: { id: 'a' } }] });`;
+  writeFiles(bank.root, { 'model.mjs': script });
+  expect(await bank.harness('run', '--model-script', 'model.mjs')).toMatchObject({
+    exitCode: 1,
+    last: { receipts: [{ failure: { owner: 'agent' } }] },
+  });
 });

@@ -82,7 +82,12 @@ export class Observer {
     }
     if (route.api && chat && isReceived) {
       route.api.store?.(body, answer.body, this.#stored);
-      this.#log.noteIssued(route.api.replyOf(answer.body).calls, bytes, chat.messages);
+      const calls = route.api
+        .replyOf(answer.body)
+        .calls.map((call) =>
+          chat.tools.some(({ name }) => name === call.tool) ? call : { ...call, isUnoffered: true },
+        );
+      this.#log.noteIssued(calls, bytes, chat.messages);
     }
     return answer;
   }
