@@ -9,6 +9,8 @@ export type Format = (typeof FORMATS)[number];
 /** `value` is `data` as JSON, or undefined if it is not JSON. */
 export type Event = { name: string; data: string; value: unknown };
 
+type Chunks = AsyncIterable<string> | string[];
+
 export function eventOf(data: string, name = 'message'): Event {
   return { name, data, value: jsonOrUndefined(data) };
 }
@@ -43,13 +45,13 @@ export async function* textOf(stream: Readable, meter = new Meter()): AsyncGener
   }
 }
 
-export async function joined(chunks: AsyncIterable<string>): Promise<string> {
+export async function joined(chunks: Chunks): Promise<string> {
   let text = '';
   for await (const chunk of chunks) text += chunk;
   return text;
 }
 
-export async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+export async function* linesOf(chunks: Chunks): AsyncGenerator<string> {
   let open = '';
   for await (const chunk of chunks) {
     const lines = chunk.split('\n');
@@ -60,7 +62,7 @@ export async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<st
   if (open) yield open;
 }
 
-export async function* eventsOf(chunks: AsyncIterable<string>, format: Format): AsyncGenerator<Event> {
+export async function* eventsOf(chunks: Chunks, format: Format): AsyncGenerator<Event> {
   if (format === 'json' || format === 'text') yield eventOf(await joined(chunks));
   else if (format === 'sse') yield* serverSentEvents(chunks);
   else {
@@ -72,7 +74,7 @@ export async function* eventsOf(chunks: AsyncIterable<string>, format: Format): 
   }
 }
 
-async function* serverSentEvents(chunks: AsyncIterable<string>): AsyncGenerator<Event> {
+async function* serverSentEvents(chunks: Chunks): AsyncGenerator<Event> {
   const ready: Event[] = [];
   const parser = createParser({ onEvent: ({ data, event }) => ready.push(eventOf(data, event)) });
   for await (const chunk of chunks) {

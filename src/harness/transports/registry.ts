@@ -2,6 +2,8 @@
 import { fiAlk } from './fi-alk.ts';
 import { http } from './http.ts';
 import { openaiChat } from './openai-chat.ts';
+import { stdio } from './stdio.ts';
 import type { TransportKind } from './transport.ts';
+import { websocket } from './websocket.ts';
 
-export const TRANSPORTS: TransportKind[] = [fiAlk, openaiChat, http];
+export const TRANSPORTS: TransportKind[] = [fiAlk, openaiChat, http, websocket, stdio];
