@@ -39,6 +39,7 @@ await Promise.all([
       hook: 'src/agent/gate/hook.ts',
       redirect: 'src/harness/world/redirect-main.ts',
       keeper: 'src/harness/world/keeper.ts',
+      runner: 'src/harness/transports/runner-main.ts',
       guardian: 'src/system/guardian-main.ts',
       examiner: 'src/harness/grading/examiner-main.ts',
     },

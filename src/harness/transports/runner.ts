@@ -11,6 +11,8 @@ import type { CallRequest, Transport } from './transport.ts';
 /** Lets a runner that times the agent itself be the first to say so. */
 const GRACE_MS = 1_000;
 
+type Served = Returned & { isCutShort: boolean };
+
 export function callThrough(runner: Runner, options: Row, requires: Requirement[]): Transport['call'] {
   const idle = new WeakMap<AgentAccess, RunnerProcess>();
 
@@ -20,7 +22,7 @@ export function callThrough(runner: Runner, options: Row, requires: Requirement[
     const kept = idle.get(agent);
     idle.delete(agent);
     const host = kept?.child.isAlive ? kept : new RunnerProcess(await agent.run(runner.command));
-    let returned: Returned;
+    let returned: Served;
     try {
       if (host !== kept) await host.awaitLoad(signal);
       host.send({ type: 'call', details: { thread, scenario, options, turnTimeoutMs } });
@@ -32,10 +34,11 @@ export function callThrough(runner: Runner, options: Row, requires: Requirement[
     idle.set(agent, host);
     if (returned.given === 0 || Object(returned.outcome).turns === 0) throw noTurns();
     requireEvidence(requires, returned);
+    if (returned.isCutShort) throw brokenRunner("returned without the agent's reply to the user's last words");
   };
 }
 
-async function serve(host: RunnerProcess, request: CallRequest): Promise<Returned> {
+async function serve(host: RunnerProcess, request: CallRequest): Promise<Served> {
   const { user, runTool, onTurn, signal, turnTimeoutMs } = request;
   const record = (role: 'user' | 'agent', text: string): void => onTurn({ role, text, at: Date.now() });
   let given = 0;
@@ -57,16 +60,17 @@ async function serve(host: RunnerProcess, request: CallRequest): Promise<Returne
   for (;;) {
     const report = await host.receive(turnTimeoutMs + GRACE_MS, signal);
     if (report.type === 'failed') {
-      throw report.isAgents ? new Fault('agent', 'agent_error', report.message) : brokenRunner(`threw ${report.message}`);
+      throw report.isAgents
+        ? new Fault('agent', 'agent_error', report.message)
+        : brokenRunner(`threw ${report.message}`);
     }
     if (report.type === 'done') {
       // An agent that ended the call had the last word, which only the outcome holds.
-      const last = transcriptOf(report.outcome).at(-1);
-      if (isReplyOwed && last?.role === 'agent') record('agent', last.text);
-      else if (isReplyOwed && Object(report.outcome).turns !== 0) {
-        throw brokenRunner("returned without the agent's reply to the user's last words");
-      }
-      return { outcome: report.outcome, absent: report.absent, given };
+      const transcript = transcriptOf(report.outcome);
+      const last = transcript.at(-1);
+      const isWhole = last?.role === 'agent' && transcript.filter(({ role }) => role === 'user').length === given;
+      if (isReplyOwed && isWhole) record('agent', last.text);
+      return { outcome: report.outcome, absent: report.absent, given, isCutShort: isReplyOwed && !isWhole };
     }
     if (report.type === 'loaded') continue;
     const answer = () => (report.type === 'next' ? next(report.heard) : runTool(report.tool, report.input));

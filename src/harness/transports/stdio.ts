@@ -29,7 +29,8 @@ const Options = TemplateOptions.extend({
   })
   .superRefine((given, context) => {
     const { process, args, send, prompt, reply } = given;
-    const templates = process === 'per_turn' ? { opening: [], eachTurn: [args, send] } : { opening: args, eachTurn: send };
+    const templates =
+      process === 'per_turn' ? { opening: [], eachTurn: [args, send] } : { opening: args, eachTurn: send };
     checkTemplates(given, { ...templates, captured: Object.keys(given.capture) }, context);
     checkReading(reply, context);
     if (prompt === undefined) return;
