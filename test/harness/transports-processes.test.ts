@@ -119,8 +119,13 @@ describe('written runners', () => {
       transcript: ['user: one', 'agent: A thread-1 t 3', 'user: three', 'agent: A thread-1 t 5'],
       error: undefined,
     });
-    expect((await talk(transport, agent, ['tool'], { runTool: async () => '7 chars' })).said).toEqual(['A thread-1 t 7']);
-    expect(await talk(transport, agent, ['hang up', 'x'])).toMatchObject({ said: ['A thread-1 t 7'], error: undefined });
+    expect((await talk(transport, agent, ['tool'], { runTool: async () => '7 chars' })).said).toEqual([
+      'A thread-1 t 7',
+    ]);
+    expect(await talk(transport, agent, ['hang up', 'x'])).toMatchObject({
+      said: ['A thread-1 t 7'],
+      error: undefined,
+    });
     expect(agent.started).toHaveLength(1);
     await agent.started[0].kill();
     expect((await talk(transport, agent)).said).toEqual(['A thread-1 t 5']);

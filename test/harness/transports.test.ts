@@ -29,7 +29,12 @@ describe('resolution', () => {
   });
 
   test.each(['voice', 'browser', 'coding'])('nothing claims a %s agent', async (modality) => {
-    for (const face of [['http', 'fi.alk'], ['http', 'custom'], ['websocket', 'fi.alk'], ['stdio', 'custom']]) {
+    for (const face of [
+      ['http', 'fi.alk'],
+      ['http', 'custom'],
+      ['websocket', 'fi.alk'],
+      ['stdio', 'custom'],
+    ]) {
       const resolved = resolving(undefined, contractFor(...face, { modality }));
       await expect(resolved).rejects.toThrow(/^transport_unresolved: No transport claims.*fi\.alk.*stdio/);
     }
@@ -183,7 +188,15 @@ describe('templated HTTP', () => {
   const sse = (...events) => events.map(([name, data]) => `event: ${name}\r\ndata: ${JSON.stringify(data)}\r\n\r\n`);
   const delta = (type, text) => `data: ${JSON.stringify({ type, delta: text })}\n\n`;
   const AI_SDK = { format: 'sse', where: { type: 'text-delta' }, path: 'delta' };
-  const state = (type, content) => ['values', { messages: [{ type: 'human', content: 'q' }, { type, content }] }];
+  const state = (type, content) => [
+    'values',
+    {
+      messages: [
+        { type: 'human', content: 'q' },
+        { type, content },
+      ],
+    },
+  ];
   const VALUES = { format: 'sse', where: { $event: 'values', 'messages.-1.type': 'ai' }, path: 'messages.-1.content' };
 
   /** Two bytes at a time, so that lines and characters are cut in the middle. */
@@ -196,7 +209,10 @@ describe('templated HTTP', () => {
 
   test.each([
     [AI_SDK, [delta('reasoning-delta', 'hm'), delta('text-delta', 'é'), delta('text-delta', '😀'), 'data: [DONE]\n\n']],
-    [{ ...VALUES, keep: 'last' }, sse(state('ai', 'x'), state('tool', 'y'), state('ai', [{ type: 'text', text: 'é😀' }]))],
+    [
+      { ...VALUES, keep: 'last' },
+      sse(state('ai', 'x'), state('tool', 'y'), state('ai', [{ type: 'text', text: 'é😀' }])),
+    ],
     [{ format: 'sse' }, [': ping\n\ndata: é\n\ndata: 😀\n\ndata: [DONE]']],
     [{ format: 'ndjson', path: 'm.c', until: { done: true } }, ['{"m":{"c":"é"}}\r\n\n{"m":{"c":"😀"},"done":true}']],
     [{ format: 'prefixed', where: { $event: '0' }, path: '' }, ['f:{}\n0:"é"\ng:"hm"\n0:"😀"\n']],

@@ -38,7 +38,11 @@ export async function serving(answer: (...args: never[]) => unknown = () => {}) 
   const address = { host: '127.0.0.1', port: server.address().port };
   const agent = {
     request: ({ body, ...call }) =>
-      new Promise((resolve, reject) => request({ ...address, ...call }, resolve).on('error', reject).end(body)),
+      new Promise((resolve, reject) =>
+        request({ ...address, ...call }, resolve)
+          .on('error', reject)
+          .end(body),
+      ),
     connect: async () => connect(address),
   };
   return { agent, seen, server, port: address.port };
