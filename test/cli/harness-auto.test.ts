@@ -188,3 +188,18 @@ test.for([codex, pi])('$cli reads the repository and submits with no tools of it
   ]);
   expect(read('bundle/contract.json')).toMatchObject(CONTRACT);
 });
+
+test('bad input is refused before anything is spent or made', async () => {
+  const { machine, model, run } = await scriptAuthors({});
+  const refusals = {
+    '--out may not be the repository': ['auto', '--out', 'shop'],
+    'already holds': ['auto', '--out', 'double'],
+    'would replace its own --baseline': ['auto', '--baseline', 'out/results'],
+    'no-such-model': ['understand', '--model', 'no-such-model', '--budget-usd', '1'],
+  };
+  for (const [message, [command, ...flags]] of Object.entries(refusals))
+    expect(await run(command, ...flags)).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(message) });
+  expect(existsSync(join(machine.root, 'out'))).toBe(false);
+  expect(await run('build')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('harness understand') });
+  expect(model.seen).toEqual([]);
+});

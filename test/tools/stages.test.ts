@@ -1,5 +1,5 @@
 // The stages' tools and checkpoints on the real shop, with no Agent.
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
@@ -98,6 +98,8 @@ test('later stages notice what a person has edited', async () => {
   const mender = as({ role: 'scenarios', slice: { useCase: '', angles: [], broken: ['order-cancelled'] } });
   expect(await mender('submit_scenario', submissionOf('order-cancelled'))).toBe('accepted');
   expect(await standing('scenarios')).toMatchObject({ proved: 2, broken: ['torn'] });
+  const replaced = join(studio.out.path, '.assay/replaced');
+  expect(readFileSync(join(replaced, readdirSync(replaced)[0], 'checks/order_updated.mjs'), 'utf8')).toContain('never');
 
   writeFiles(studio.bundle, { 'world.json': JSON.stringify({ ...shopJson('world.json'), probes: [] }) });
   expect(await standing('build')).toMatchObject({ is: 'wanted' });

@@ -16,7 +16,7 @@ export function choreWork(
     if (chore.do === 'check') return standingOf(studio, chore.stage, chore.isRedo);
     if (chore.do === 'grade') return { is: 'graded', exitStatus: await grade(signal) };
     await studio.closeWorld();
-    const problems = await sealBundle(studio.bundle, studio.options, () => signal.throwIfAborted());
+    const problems = await sealBundle(studio.bundle, { ...studio.options, signal }, () => signal.throwIfAborted());
     if (problems.length) throw new InputError([`${studio.bundle} cannot be sealed:`, ...problems].join('\n- '));
     return { is: 'done' };
   }

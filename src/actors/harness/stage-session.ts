@@ -11,7 +11,7 @@ import type { Studio } from '../../harness/authoring/studio.ts';
 import { registrySettings } from '../../harness/world/registries.ts';
 import { runtimeEnvironment, runtimePaths } from '../../harness/world/runtimes.ts';
 import type { Launch } from '../../machines/session.ts';
-import { Folder } from '../../system/folder.ts';
+import { Folder, unlockFolders } from '../../system/folder.ts';
 import { MCP_LAUNCHER, shellLauncherSource } from '../../tools/launcher.ts';
 import { shortened } from '../../tools/stages/label.ts';
 import type { StageDesk } from '../../tools/stages/tool.ts';
@@ -57,6 +57,7 @@ export function stageSessionWork(services: StageServices, slots: number): WorkHa
       const run = new SessionRun(bus, work, launch);
       const { over, secrets, activity } = run;
       const place = join(workFolder, request.stage);
+      await unlockFolders(place);
       const folder = await Folder.at(join(place, 'folder'));
       if (brief.role === 'build') await beginDraft(studio, folder, join(place, 'begun'));
 

@@ -45,7 +45,12 @@ export async function followAuthoring(
   try {
     const { data } = await bus.until(harnessOf(run), ({ state }) => state === 'finished', signal);
     // A Session that is being stopped has yet to say what it spent.
-    await bus.until(budgetOf(run), ({ data }) => !Account.parse(data).sessions.length, signal);
+    const sessions = (await bus.listActors(run)).flatMap(({ kind, id }) => (kind === 'session' ? id : []));
+    await bus.until(
+      budgetOf(run),
+      ({ data }) => !Account.parse(data).sessions.some((id) => sessions.includes(id)),
+      signal,
+    );
     for (const last = await bus.progressPosition(); shown < last; ) await sleep(5, undefined, { signal });
     return RunView.parse(data);
   } finally {

@@ -20,7 +20,7 @@ const EXIT_STATUSES: Record<RunEnding['status'], number> = {
 
 const REVIEWS: Record<RunView['review'], string> = {
   approved: 'which its review approved',
-  gaps: 'whose review found gaps, listed in checkpoints/review.json; a higher --count fills them',
+  gaps: 'whose review found gaps (see checkpoints/review.json)',
   none: 'which no review has approved',
 };
 
@@ -58,9 +58,10 @@ export async function report(outcome: Outcome, json: boolean): Promise<number> {
     for (const { tool, remedy } of refusal.problems) tell(`- ${tool}: ${remedy}`);
   } else if (isFault) tell(`assay: ${reason}`);
 
-  if (view.exit_status !== null) tell(describe(outcome));
+  // A pass of fewer scenarios than were asked for is not the pass that was asked for.
+  const isGraded = view.exit_status !== null && (view.exit_status !== ExitStatus.done || status === 'completed');
+  if (isGraded) tell(describe(outcome));
   else if (json) printJson({ ...resultOf(outcome), ...(refusal && { refusal }) });
   else if (!refusal && !isFault) print(describe(outcome));
-  // A pass of fewer scenarios than were asked for is not the pass that was asked for.
   return view.exit_status || EXIT_STATUSES[status];
 }

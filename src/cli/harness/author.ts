@@ -13,6 +13,7 @@ import { AGENT_QUEUE } from '../../actors/session.ts';
 import type { Adapter } from '../../agent/adapter.ts';
 import { ADAPTERS } from '../../agent/adapters/index.ts';
 import { Agent } from '../../agent/agent.ts';
+import { objectionToModel } from '../../agent/prices.ts';
 import { Sandbox } from '../../agent/sandbox/sandbox.ts';
 import type { Bus } from '../../bus/bus.ts';
 import { startNode } from '../../bus/node.ts';
@@ -25,8 +26,8 @@ import { Account } from '../../machines/budget.ts';
 import { type Goal, RunView } from '../../machines/harness/run-state.ts';
 import { randomHex } from '../../system/digest.ts';
 import { InputError } from '../../system/errors.ts';
-import { isWithin, readInputFile } from '../../system/files.ts';
-import { Folder } from '../../system/folder.ts';
+import { readInputFile } from '../../system/files.ts';
+import { Folder, unlockFolders } from '../../system/folder.ts';
 import { follow } from '../../system/mounts.ts';
 import { ToolRuntime } from '../../tools/tool-runtime.ts';
 import { spendingLimitsOf } from '../spending-flags.ts';
@@ -36,6 +37,7 @@ import type { AuthorFlags } from './author-program.ts';
 import { followAuthoring } from './author-progress.ts';
 import { report } from './author-report.ts';
 import type { RunFlags } from './program.ts';
+import { clearResults, readBaseline, requireOursOrFree } from './results.ts';
 import { runHarness } from './run.ts';
 import { worldOptionsOf } from './world-options.ts';
 
@@ -47,15 +49,16 @@ export async function author(command: Goal['command'], flags: AuthorFlags, signa
   const options = { ...worldOptionsOf(flags), warn: tell };
   const folder = new AuthorFolder(flags.out);
   const [out, repository] = [follow(folder.path), follow(options.repository)];
-  if (out === repository || isWithin(out, repository))
-    throw new InputError('--out may not be the repository, or hold it; give it a folder of its own');
-  if (flags.modelScript) await readInputFile(flags.modelScript, '--model-script');
+  await folder.requireFreeOrOurs(repository);
+  await checkFlags(command, flags, folder);
   const agent = agentFor(flags, out, repository);
   await agent.check();
 
   const closing: (() => Promise<unknown>)[] = [() => folder.close()];
   try {
     const { bus, run } = await folder.begin();
+    // So that a run which stops early leaves no earlier pass to be taken for its own.
+    if (command === 'auto') clearResults(folder.results);
     const studio = new Studio(await Folder.at(out), await copyRepository(repository), options);
     const tools = await ToolRuntime.start(bus.link.log);
     closing.unshift(() => Promise.all([studio.close(), tools.close()]));
@@ -84,13 +87,24 @@ export async function author(command: Goal['command'], flags: AuthorFlags, signa
 
     const view = await followAuthoring(bus, run, { after, signal, isAttended: patienceMs > 0 });
     const isOver = view.scenarios !== null && view.ending?.status === 'completed';
-    if (isOver) await rm(workFolder, { recursive: true, force: true }).catch(() => {});
+    if (isOver) await unlockFolders(workFolder).then(() => rm(workFolder, { recursive: true, force: true }));
     const spent = Account.parse((await bus.inspect(budgetOf(run)))?.data);
     return await report({ run, folder, view, spent }, flags.json ?? false);
   } finally {
     if (signal.aborted) tell('Stopping. Run the same command to resume.');
     for (const close of closing) await close();
   }
+}
+
+/** What would otherwise be found only after the writing had been paid for. */
+async function checkFlags(command: Goal['command'], flags: AuthorFlags, { results }: AuthorFolder): Promise<void> {
+  const { model, budgetUsd, price = {}, modelScript, baseline } = flags;
+  const objection = model && budgetUsd && objectionToModel(model, price);
+  if (objection) throw new InputError(objection);
+  if (command !== 'auto') return;
+  requireOursOrFree(results, baseline);
+  if (baseline) await readBaseline(baseline);
+  if (modelScript) await readInputFile(modelScript, '--model-script');
 }
 
 function agentFor(flags: AuthorFlags, out: string, repository: string): Agent {
@@ -116,7 +130,7 @@ async function goalOf(command: Goal['command'], flags: AuthorFlags, bus: Bus, ru
 }
 
 /** New scenarios have no recordings, so they are made if anything can answer. */
-function runFlagsOf(flags: AuthorFlags, { path, bundle }: AuthorFolder): RunFlags {
+function runFlagsOf(flags: AuthorFlags, { bundle, results }: AuthorFolder): RunFlags {
   const canRecord = !flags.live && (Boolean(flags.modelScript) || hasKey());
-  return { ...(canRecord && { record: 'missing' as const }), ...flags, bundle, out: join(path, 'results') };
+  return { ...(canRecord && { record: 'missing' as const }), ...flags, bundle, out: results };
 }

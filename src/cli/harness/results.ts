@@ -1,6 +1,6 @@
 // What a run leaves in its folder, and what it means.
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import type { Spending } from '../../agent/spending.ts';
 import { junitOf } from '../../harness/grading/junit.ts';
@@ -47,7 +47,9 @@ export async function readBaseline(path: string): Promise<Summary[]> {
   return (await readJsonFile(file, 'the baseline', Baseline)).receipts as Summary[];
 }
 
-export function requireOursOrFree(out: string): void {
+export function requireOursOrFree(out: string, baseline?: string): void {
+  if (baseline && [out, join(out, 'result.json')].includes(resolve(baseline)))
+    throw new InputError('this run would replace its own --baseline; choose another --out');
   const foreign = !existsSync(join(out, PRIVATE)) && WRITTEN.find((name) => existsSync(join(out, name)));
   if (foreign)
     throw new InputError(

@@ -90,9 +90,7 @@ async function readRequest(flags: RunFlags): Promise<Request> {
     tell('Each scenario runs once, since only a live model gives independent trials. See --live.');
 
   const out = resolve(flags.out);
-  requireOursOrFree(out);
-  if (flags.baseline && [out, join(out, 'result.json')].includes(resolve(flags.baseline)))
-    throw new InputError('this run would replace its own --baseline; choose another --out');
+  requireOursOrFree(out, flags.baseline);
   const plan: SuitePlan = {
     ...options,
     ...{

@@ -43,6 +43,8 @@ export class Studio {
   readonly bundle: string;
   readonly #staging = makeScratchFolder();
   readonly #closing = new AbortController();
+  readonly #startedAt = new Date().toISOString();
+  readonly #published = new Set<string>();
   #staged: BundleFiles = {};
   #open: { basis: string; workshop: Workshop } | null = null;
   #lastTurn: Promise<unknown> = Promise.resolve();
@@ -65,13 +67,14 @@ export class Studio {
 
   /** Lends a Workshop on a private copy of `files`. Whatever is wrong with them is thrown as an InputError. */
   async trying<T>(files: BundleFiles, use: (workshop: Workshop) => Promise<T>): Promise<T> {
-    this.#closing.signal.throwIfAborted();
+    const { signal } = this.#closing;
+    signal.throwIfAborted();
     const basis = this.worldBasis(files);
     if (this.#open?.basis !== basis) await this.closeWorld();
     await applyChanges(this.#staging, this.#staged, files);
     this.#staged = files;
     try {
-      this.#open ??= { basis, workshop: await Workshop.open(this.#staging, this.options) };
+      this.#open ??= { basis, workshop: await Workshop.open(this.#staging, { ...this.options, signal }) };
       return await use(this.#open.workshop);
     } catch (error) {
       const isTheirs =
@@ -88,8 +91,13 @@ export class Studio {
     );
   }
 
-  publish(before: BundleFiles, after: BundleFiles): Promise<void> {
-    return applyChanges(this.bundle, before, after);
+  /** A person may have written what it replaces, so that is put aside first, as this command found it. */
+  async publish(before: BundleFiles, after: BundleFiles): Promise<void> {
+    const isLost = (path: string): boolean =>
+      !this.#published.has(path) && !after[path]?.equals(before[path] as Buffer);
+    await applyChanges(join(this.out.path, '.assay/replaced', this.#startedAt), {}, only(before, isLost));
+    for (const path of Object.keys(after)) if (after[path] !== before[path]) this.#published.add(path);
+    await applyChanges(this.bundle, before, after);
   }
 
   /** Covers the repository and what the contract says of it, but not the questions left open. */
