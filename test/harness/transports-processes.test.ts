@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { WorldPlan } from '../../src/harness/bundle/world-plan.ts';
 import { Fault } from '../../src/harness/fault.ts';
 import { Box } from '../../src/harness/world/box.ts';
+import { Worlds } from '../../src/harness/world/worlds.ts';
 import { tempFolder } from '../support/folders.ts';
 import { AWKWARD, contractFor, resolving, serving, talk } from '../support/transports.ts';
 
@@ -12,10 +14,14 @@ beforeAll(async () => {
 });
 afterAll(() => box.close());
 
-function inBox(script = '', env = {}) {
+function inBox(script = '', files = '') {
   const cwd = tempFolder({ 'agent.sh': script });
   const started = [];
-  const run = async (command) => started[started.push(await box.spawn(command, { cwd, env })) - 1];
+  const run = async (command) => {
+    const filled = command.map((part) => part.replace('{{FILES}}', files));
+    started.push(await box.spawn(filled, { cwd, env: {} }));
+    return started.at(-1);
+  };
   return { run, start: (extra) => run(['sh', 'agent.sh', ...extra]), started, cwd };
 }
 
@@ -111,24 +117,30 @@ describe('written runners', () => {
     return resolving(all, contractFor(), files, isConfined);
   };
 
-  test('it drives the call from one kept process, and the user is quoted as we gave it', async () => {
-    const { port } = await serving(({ body }) => body.length);
-    const agent = inBox('', { AGENT_URL: `http://127.0.0.1:${port}` });
+  const hosting = ({ folder }) => inBox('sound', join(folder, 'world'));
+
+  test('it drives calls in a real world from one kept process, and the user is quoted as we gave it', async () => {
     const transport = await written({}, 'A', true);
-    expect(await talk(transport, agent, ['one', 'three'])).toMatchObject({
+    const server = `require('node:http')
+      .createServer((request, response) => response.end(request.headers['content-length']))
+      .listen(process.env.PORT)`;
+    const plan = WorldPlan.parse({ format: 1, agent: { command: ['node', 'agent.cjs'] } });
+    const settings = { repository: tempFolder({ 'agent.cjs': server }), isConfined: true, allowedHosts: [] };
+    const worlds = await Worlds.prepare(transport.folder, plan, { ...settings, isServer: true, warn() {} });
+    onTestFinished(() => worlds.close());
+    const world = await worlds.open(() => {});
+    const run = vi.spyOn(world.agent, 'run');
+    const calling = (...args) => world.reset([]).then(() => talk(transport, world.agent, ...args));
+
+    expect(await calling(['one', 'three'])).toMatchObject({
       transcript: ['user: one', 'agent: A thread-1 t 3', 'user: three', 'agent: A thread-1 t 5'],
       error: undefined,
     });
-    expect((await talk(transport, agent, ['tool'], { runTool: async () => '7 chars' })).said).toEqual([
-      'A thread-1 t 7',
-    ]);
-    expect(await talk(transport, agent, ['hang up', 'x'])).toMatchObject({
-      said: ['A thread-1 t 7'],
-      error: undefined,
-    });
-    expect(agent.started).toHaveLength(1);
-    await agent.started[0].kill();
-    expect((await talk(transport, agent)).said).toEqual(['A thread-1 t 5']);
+    expect((await calling(['tool'], { runTool: async () => '7 chars' })).said).toEqual(['A thread-1 t 7']);
+    expect(await calling(['hang up', 'x'])).toMatchObject({ said: ['A thread-1 t 7'], error: undefined });
+    expect(run).toHaveBeenCalledOnce();
+    await (await run.mock.results[0].value).kill();
+    expect((await calling()).said).toEqual(['A thread-1 t 5']);
   });
 
   test('requires is inherited, overridden or warned of, and each bundle has its own code', async () => {
@@ -140,16 +152,16 @@ describe('written runners', () => {
     expect(named).toMatchObject({ key: 'http', requires: ['turns', 'transcript', 'timing'], warnings: [] });
     expect(empty).toMatchObject({ requires: [], warnings: [] });
     expect(fresh).toMatchObject({ key: 'declared', requires: [], warnings: [expect.stringContaining('nothing')] });
-    const agent = inBox();
+    const agent = hosting(empty);
     const bare = '{"turns":null,"transcript":null,"ended_at":null}';
     expect(await talk(empty, agent, [bare])).toMatchObject({ said: [`B thread-1 t ${bare}`], error: undefined });
-    expect((await talk(fresh, agent)).said).toEqual(['C thread-1 t hello']);
+    expect((await talk(fresh, hosting(fresh))).said).toEqual(['C thread-1 t hello']);
     expect((await talk(empty, agent, ['cut'])).error.message).toContain("without the agent's reply");
   });
 
   test('a shortfall names what is owed and keeps what was returned', async () => {
     const transport = await written({ requires: ['turns', 'transcript', 'timing', 'recordings'] });
-    const agent = inBox('sound');
+    const agent = hosting(transport);
     const returning = (changes) => talk(transport, agent, [JSON.stringify({ recordings: ['agent.sh'], ...changes })]);
     expect((await returning({})).error).toBeUndefined();
     for (const [changes, owed] of [
@@ -180,7 +192,7 @@ describe('written runners', () => {
       ['blame', 'agent/agent_error', /answered 500/],
       ['tool', 'environment/tool_crashed', /no/],
     ]) {
-      const agent = inBox();
+      const agent = hosting(transport);
       const more = { runTool: () => Promise.reject(crash), turnTimeoutMs: how === 'hang' ? 1 : 20_000 };
       const result = await talk(transport, agent, [how], more);
       expect([result.fault, result.error.message]).toEqual([fault, expect.stringMatching(message)]);

@@ -1,5 +1,6 @@
 // Hosts a written runner inside a world. Its arguments are the runner's file and export; it holds one call at a time.
 import { statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { MARK, type Order, type Report } from './runner-protocol.ts';
@@ -26,7 +27,7 @@ function ask(question: (id: number) => Report): Promise<string | null> {
 
 function describe(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  const place = error.stack?.split('\n').find((line) => line.includes('/world/'));
+  const place = error.stack?.split('\n').find((line) => line.includes(pathToFileURL(dirname(file)).href));
   return [String(error), error.cause && `(${error.cause})`, place?.trim()].filter(Boolean).join(' ');
 }
 

@@ -16,7 +16,13 @@ import { MARK, type Order, type Report } from './runner-protocol.ts';
 const LOAD_MS = 30_000;
 const SPEC = /^(?:world\/)?([\w-]+(?:[./][\w-]+)*?)(\.[cm]?js)?:([A-Za-z_$][\w$]*)$/;
 
-export type Runner = { file: string; command: string[] };
+/** `module` is a path within world/. */
+export type Runner = { module: string; name: string };
+
+/** `files` is where the process sees world/. */
+export function hostCommand({ module, name }: Runner, files: string): string[] {
+  return [process.execPath, packagePath('dist/runner.cjs'), join(files, module), name];
+}
 
 const Reports: z.ZodType<Report> = z.discriminatedUnion('type', [
   z.object({ type: z.literal('loaded') }),
@@ -71,11 +77,11 @@ export class RunnerProcess {
 function findRunner(world: string, spec: string): Runner {
   const [, module, extension, name] = SPEC.exec(spec) ?? [];
   if (!module || !name) throw new InputError(`The runner "${spec}" must be module:export, for a module in world/`);
-  const base = join(world, extension ? module : module.replaceAll('.', '/'));
+  const base = extension ? module : module.replaceAll('.', '/');
   const candidates = (extension ? [extension] : ['.mjs', '.js', '.cjs']).map((ending) => base + ending);
-  const file = candidates.find(existsSync);
-  if (!file) throw new InputError(`The runner ${candidates[0]} does not exist`);
-  return { file, command: [process.execPath, packagePath('dist/runner.cjs'), file, name] };
+  const file = candidates.find((path) => existsSync(join(world, path)));
+  if (!file) throw new InputError(`The runner ${join(world, candidates[0] as string)} does not exist`);
+  return { module: file, name };
 }
 
 /** Loads it once, in a box of its own, since it is somebody else's code. */
@@ -84,11 +90,11 @@ export async function loadRunner(bundleFolder: string, spec: string, isConfined:
   const runner = findRunner(world, spec);
   const box = await Box.open({ writable: [], readOnly: [world], isConfined });
   try {
-    const host = new RunnerProcess(await box.spawn(runner.command, { cwd: world, env: {} }));
+    const host = new RunnerProcess(await box.spawn(hostCommand(runner, world), { cwd: world, env: {} }));
     await host.awaitLoad(new AbortController().signal);
     return runner;
   } catch (error) {
-    throw error instanceof Fault ? new InputError(`${runner.file}: ${error.message}`) : error;
+    throw error instanceof Fault ? new InputError(`${join(world, runner.module)}: ${error.message}`) : error;
   } finally {
     await box.close();
   }

@@ -5,7 +5,7 @@ import type { AgentAccess } from '../world/world.ts';
 import { noTurns } from './conversation.ts';
 import { unlessAborted } from './limits.ts';
 import { type Requirement, type Returned, requireEvidence, transcriptOf } from './outcome.ts';
-import { brokenRunner, type Runner, RunnerProcess } from './runner-process.ts';
+import { brokenRunner, hostCommand, type Runner, RunnerProcess } from './runner-process.ts';
 import type { CallRequest, Transport } from './transport.ts';
 
 /** Lets a runner that times the agent itself be the first to say so. */
@@ -21,7 +21,7 @@ export function callThrough(runner: Runner, options: Row, requires: Requirement[
     signal.throwIfAborted();
     const kept = idle.get(agent);
     idle.delete(agent);
-    const host = kept?.child.isAlive ? kept : new RunnerProcess(await agent.run(runner.command));
+    const host = kept?.child.isAlive ? kept : new RunnerProcess(await agent.run(hostCommand(runner, '{{FILES}}')));
     let returned: Served;
     try {
       if (host !== kept) await host.awaitLoad(signal);
