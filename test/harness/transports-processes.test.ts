@@ -6,7 +6,7 @@ import { Fault } from '../../src/harness/fault.ts';
 import { Box } from '../../src/harness/world/box.ts';
 import { Worlds } from '../../src/harness/world/worlds.ts';
 import { tempFolder } from '../support/folders.ts';
-import { AWKWARD, contractFor, resolving, serving, talk } from '../support/transports.ts';
+import { AWKWARD, contractFor, resolving, talk } from '../support/transports.ts';
 
 let box: Box;
 beforeAll(async () => {
