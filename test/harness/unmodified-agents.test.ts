@@ -66,3 +66,16 @@ test("a call to a tool that was only offered earlier is the agent's failure, not
     last: { receipts: [{ failure: { owner: 'agent' } }] },
   });
 });
+
+test('an agent that rejects the request is quoted before its base URL is suspected', async () => {
+  const { problems } = await probe(new Bank().edit('/* turn */', "return response.writeHead(422).end('no chatId');"));
+  expect(problems).toEqual([expect.stringMatching(/no chatId.*If that is not the cause, its model's base URL/s)]);
+});
+
+test('a broken runner is not taken for an agent that bypasses the proxy', async () => {
+  const bank = new Bank().put({
+    'transport.json': { runner: 'talk:run', requires: ['turns'] },
+    'world/talk.mjs': "export function run() { throw new Error('a slip'); }",
+  });
+  expect((await probe(bank)).problems).toEqual([expect.stringMatching(/^all: The runner threw Error: a slip/)]);
+});

@@ -88,11 +88,13 @@ async function runProbes(venue: Venue, { plan }: Bundle, signal: AbortSignal): P
 }
 
 function bypassIn(runs: Run[], { world }: Venue): string | null {
-  if (runs.some(({ requests }) => requests)) return null;
+  const failure = runs[0]?.failure;
+  if (failure?.owner === 'simulator' || runs.some(({ requests }) => requests)) return null;
   const { blockedHosts } = world.diagnose();
   const instead = blockedHosts.length ? ` It tried ${blockedHosts.join(', ')}.` : '';
-  const how = runs[0]?.failure ? ` The call ended so: ${runs[0].failure.message}` : '';
-  return `no request of the agent's reached the model proxy, so nothing that it does can be observed.${instead} Its model's base URL must come from {{MODEL_URL}} in world.json.${how}`;
+  // A wrong request or a missing setting stops an agent short of its model as surely as a wrong address does.
+  const how = failure ? ` The call ended so: ${failure.message}\nIf that is not the cause, its` : ' Its';
+  return `no request of the agent's reached the model proxy, so nothing that it does can be observed.${instead}${how} model's base URL must come from {{MODEL_URL}} in world.json.`;
 }
 
 function unprovenIn(runs: Run[], { contract }: Bundle): string[] {
