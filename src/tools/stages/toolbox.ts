@@ -31,7 +31,7 @@ const COMMON = {
 };
 const IN_WORLD = { ...COMMON, inspect_world: inspectWorld, try_calls: tryCalls };
 
-const TOOLS: Record<Role, Record<string, StageTool>> = {
+export const TOOLS: Record<Role, Record<string, StageTool>> = {
   understand: { ...COMMON, submit_contract: contractTool },
   build: { ...IN_WORLD, check_world: checkWorld, submit_world: worldTool, refuse: refuseTool },
   scenarios: { ...IN_WORLD, submit_scenario: scenarioTool },
