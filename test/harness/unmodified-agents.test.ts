@@ -79,3 +79,19 @@ test('a broken runner is not taken for an agent that bypasses the proxy', async 
   });
   expect((await probe(bank)).problems).toEqual([expect.stringMatching(/^all: The runner threw Error: a slip/)]);
 });
+
+test("an agent that waits for the user's approval of each call, the last too, is probed", async () => {
+  const bank = new Bank().edit(
+    /(createServer\(.*)\/\* turn \*\/(.*)messages.push\(message\);.*?\n {2}\}\n/s,
+    `let waiting;
+    $1if (waiting) {
+      const [{ id, function: call }] = waiting.tool_calls;
+      messages.push(waiting, { role: 'tool', tool_call_id: id, content: JSON.stringify(run(call.name, JSON.parse(call.arguments))) });
+      waiting = null;
+    }$2waiting = message;
+    return response.end(JSON.stringify({ choices: [{ message: { content: 'May I?' } }] }));
+  }`,
+  );
+  const report = await probe(bank);
+  expect([report.results.length, report.problems]).toEqual([3, []]);
+});

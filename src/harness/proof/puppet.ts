@@ -45,9 +45,9 @@ export async function play(
     return { calls: [{ tool: step.tool, arguments: withResults(step.arguments, results) as Row }] };
   }
 
-  // An agent may allow only so many calls in a turn, or offer a tool only after the user has said more.
+  // An agent may allow only so many calls in a turn, or offer or run a tool only after the user has said more.
   async function next(): Promise<string | null> {
-    const mayGoOn = turns === 0 || (issued < steps.length && (turns < lines.length || issued > issuedByLastTurn));
+    const mayGoOn = turns === 0 || (answered < steps.length && (turns < lines.length || issued > issuedByLastTurn));
     issuedByLastTurn = issued;
     return mayGoOn ? (lines[turns++] ?? 'Please go ahead.') : null;
   }
