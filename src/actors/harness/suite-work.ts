@@ -1,6 +1,5 @@
 // The node's side of a suite: opens the worlds, has every scenario called, and stores the receipts.
 import { setMaxListeners } from 'node:events';
-import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Tokens } from '../../agent/adapter.ts';
 import { spendingOn } from '../../agent/meter.ts';
@@ -13,7 +12,6 @@ import { readSeal } from '../../harness/bundle/seal.ts';
 import { live } from '../../harness/model/live.ts';
 import type { Source } from '../../harness/model/source.ts';
 import { loadModelScript } from '../../harness/model-script.ts';
-import { openPremises } from '../../harness/premises.ts';
 import type { Receipt } from '../../harness/receipt.ts';
 import { Receipts } from '../../harness/receipts.ts';
 import type { SuiteView, SuiteWork } from '../../machines/harness/suite.ts';
@@ -25,12 +23,10 @@ import type { SuitePlan } from './suite-plan.ts';
 
 const REPORT_MS = 200;
 const MAX_NEWS_IN_A_REPORT = 20;
-/** A live model keeps a world waiting. Otherwise a world is worth its start only for this many scenarios. */
-const LIVE_WORLDS = 8;
-const SCENARIOS_A_WORLD = 25;
 
-export function suiteWork(bus: Bus): WorkHandler<SuiteWork<SuitePlan>> {
-  return { slots: 1, run: (work, context) => new SuiteRun(bus, work, context).run() };
+/** A node that exists for one suite may have `opened` its worlds while the store was starting. */
+export function suiteWork(bus: Bus, opened: Pool | null = null): WorkHandler<SuiteWork<SuitePlan>> {
+  return { slots: 1, run: (work, context) => new SuiteRun(bus, work, context, opened).run() };
 }
 
 class SuiteRun {
@@ -40,13 +36,13 @@ class SuiteRun {
   readonly #signal: AbortSignal;
   #graded = 0;
   #spent = NOTHING_SPENT;
-  #news: string[] = [];
   #reported = '';
 
   constructor(
     bus: Bus,
     private readonly work: SuiteWork<SuitePlan>,
     private readonly context: WorkContext,
+    private pool: Pool | null,
   ) {
     this.#receipts = new Receipts(bus.store, `${context.owner.run}.${context.owner.id}`);
     this.#signal = AbortSignal.any([context.signal, this.#failing.signal]);
@@ -60,8 +56,7 @@ class SuiteRun {
     })().catch((error: unknown) => this.#failing.abort(error));
     await this.#callAll().catch((error: unknown) => this.#failing.abort(error));
     over.abort();
-    await reporting;
-    await this.#report();
+    await Promise.all([reporting.then(() => this.#report()), this.pool?.close()]);
     if (this.context.signal.aborted) this.context.tell({ type: 'suite.stopped' });
 
     const { aborted, reason } = this.#failing.signal;
@@ -72,7 +67,6 @@ class SuiteRun {
 
   async #callAll(): Promise<void> {
     const { plan } = this.work;
-    const say = (line: string): void => void this.#news.push(line);
     const [{ digest, proofs }, earlier, fresh] = await Promise.all([
       readSeal(plan.bundle),
       this.#receipts.summaries(),
@@ -83,13 +77,11 @@ class SuiteRun {
     this.#graded = earlier.size;
     if (!names.length) return;
 
-    const premises = await openPremises(plan.bundle, { ...plan, warn: say, signal: this.#signal });
-    const usual =
-      plan.fresh === 'live'
-        ? LIVE_WORLDS
-        : Math.min(availableParallelism(), Math.ceil(names.length / SCENARIOS_A_WORLD));
-    const size = Math.min(plan.worlds ?? usual, names.length, premises.worlds.capacity);
-    const pool = new Pool(premises, size, this.#signal, say);
+    this.pool ??= new Pool(plan, names.length);
+    const { pool } = this;
+    this.#signal.throwIfAborted();
+    this.#signal.addEventListener('abort', () => pool.stop());
+    const premises = await pool.premises;
     const calling = { plan, premises, pool, fresh, signal: this.#signal };
     const queue = names.values();
     const callEach = async (): Promise<void> => {
@@ -100,10 +92,8 @@ class SuiteRun {
     };
     // One more than there are worlds, so that the next scenario has been read when one comes free.
     await Promise.all(
-      Array.from({ length: size + 1 }, () => callEach().catch((error: unknown) => this.#failing.abort(error))),
+      Array.from({ length: pool.size + 1 }, () => callEach().catch((error: unknown) => this.#failing.abort(error))),
     );
-    await pool.close();
-    await premises.close();
   }
 
   async #freshSource(): Promise<Source | null> {
@@ -128,7 +118,7 @@ class SuiteRun {
     const report = {
       graded: this.#graded,
       spent: this.#spent,
-      news: this.#news.splice(0).slice(0, MAX_NEWS_IN_A_REPORT),
+      news: this.pool?.news.splice(0).slice(0, MAX_NEWS_IN_A_REPORT) ?? [],
     };
     await this.#receipts.flush(this.#attempt);
     const facts = JSON.stringify([report.graded, report.spent]);

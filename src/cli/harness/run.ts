@@ -2,6 +2,7 @@ import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setLimits } from '../../actors/budget-limits.ts';
+import { Pool } from '../../actors/harness/pool.ts';
 import { SUITE_QUEUE, suiteOf } from '../../actors/harness/suite.ts';
 import type { SuitePlan } from '../../actors/harness/suite-plan.ts';
 import { suiteWork } from '../../actors/harness/suite-work.ts';
@@ -61,19 +62,20 @@ export async function runHarness(
   if (folder.exists && !folder.isRunning && (await readFile(unfinished, 'utf8').catch(() => '')) !== request.id)
     await rm(folder.path, { recursive: true });
   const address = suiteOf(`suite-${request.id.slice(0, 8)}`, request.id);
+  const pool = new Pool(request.plan, request.names.length);
   try {
     const bus = await folder.control();
     await writeFile(unfinished, request.id);
     await bus.post.spawn(address, null);
     await setLimits(bus, address, spendingLimitsOf(flags));
-    const node = await startNode(bus, { name: 'controller', handlers: { [SUITE_QUEUE]: suiteWork(bus) } });
+    const node = await startNode(bus, { name: 'controller', handlers: { [SUITE_QUEUE]: suiteWork(bus, pool) } });
     try {
       return await runSuite(bus, address, request, signal, () => rm(unfinished));
     } finally {
       await node.close();
     }
   } finally {
-    await folder.close();
+    await Promise.all([folder.close(), pool.close()]);
   }
 }
 

@@ -27,7 +27,8 @@ export class Examiner {
 
   static async open(bundleFolder: string, options: Options): Promise<Examiner> {
     const examiner = new Examiner(realpathSync(bundleFolder), options);
-    await examiner.#restart();
+    // Worlds need not wait for it. If it fails, its first use tries again and says why.
+    examiner.#queue = examiner.#restart().catch(() => {});
     return examiner;
   }
 
