@@ -164,7 +164,7 @@ export class Venue {
     if (faulty)
       return fault(
         'tool_unobserved',
-        `the agent never gave its model the result of ${faulty.tool}, so it cannot be observed.`,
+        `the agent never gave its model the result of ${faulty.tool} in a tool message, so it cannot be observed.`,
       );
     return (
       broke &&

@@ -105,5 +105,5 @@ function unprovenIn(runs: Run[], { contract }: Bundle): string[] {
 }
 
 function describeUnproven(tools: string[]): string {
-  return `${tools.join(', ')} could not be observed: no probe calls it, or the agent does not offer it to its model`;
+  return `${tools.join(', ')} could not be observed: no probe calls it, or the agent does not offer it to its model or send back its result`;
 }
