@@ -81,14 +81,17 @@ async function withAgent(workload: string, model: ModelServer, use: (url: string
   }
 }
 
+/** The first is a bare client, for scale. */
 export function peers(installed: string, workload: string, model: ModelServer): Contestant[] {
   const cwd = makeScratchFolder();
   cpSync(packagePath('bench/scenarios/peers'), cwd, { recursive: true });
   copyFileSync(join(workload, 'conversations.json'), join(cwd, 'conversations.json'));
   symlinkSync(join(installed, 'node_modules'), join(cwd, 'node_modules'));
 
+  const versioned = (name: string): string =>
+    `${name} ${JSON.parse(readFileSync(join(cwd, 'node_modules', name, 'package.json'), 'utf8')).version}`;
   const peer = (name: string, args: string[]): Contestant => ({
-    name: `${name} ${JSON.parse(readFileSync(join(cwd, 'node_modules', name, 'package.json'), 'utf8')).version}`,
+    name,
     concurrencies: PEER_CONCURRENCIES,
     run: (concurrency) =>
       withAgent(workload, model, (AGENT_URL) =>
@@ -101,7 +104,8 @@ export function peers(installed: string, workload: string, model: ModelServer): 
   });
   const leftOut = ['cache', 'write', 'share', 'table', 'progress-bar'].map((feature) => `--no-${feature}`);
   return [
-    peer('@langwatch/scenario', ['langwatch.mjs']),
-    peer('promptfoo', ['node_modules/.bin/promptfoo', 'eval', '-c', 'promptfoo.mjs', ...leftOut, '-j']),
+    peer('A bare client', ['bare.mjs']),
+    peer(versioned('@langwatch/scenario'), ['langwatch.mjs']),
+    peer(versioned('promptfoo'), ['node_modules/.bin/promptfoo', 'eval', '-c', 'promptfoo.mjs', ...leftOut, '-j']),
   ];
 }

@@ -56,7 +56,7 @@ const [live, replay, ...others] = (await race([
 const more = { scenarios: COPIES * count, requests: COPIES * same.requests, concurrencies: [live.concurrency] };
 const [long] = (await race([{ ...assay('Assay', large, ['--live'], model), ...more }])) as [Result];
 
-const lead = `${(Math.min(...others.map(({ ms }) => ms)) / live.ms).toFixed(1)}x`;
+const lead = `${(Math.min(...others.slice(1).map(({ ms }) => ms)) / live.ms).toFixed(1)}x`;
 const figures: Figure[] = [
   ...[...others, live, replay, long].map(rateOf),
   {

@@ -11,7 +11,7 @@ export type OpenPremises = Premises & { examiner: Examiner; close(): Promise<voi
 /** All that the worlds of one bundle share. A transport that does not resolve is found before anything is built. */
 export async function openPremises(
   folder: string,
-  options: WorldOptions & { turnSeconds?: number },
+  options: WorldOptions & { turnSeconds?: number; isSealed?: boolean },
 ): Promise<OpenPremises> {
   const bundle = await readBundle(folder);
   const transport = await resolveTransport(bundle.folder, bundle.contract, options);

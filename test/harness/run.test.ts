@@ -131,7 +131,7 @@ test('after kill -9 nothing is left running or looks passed, and only an unchang
     begun.length = 0;
     const command = bank.assay('harness', 'run', '--bundle', 'bundle', '--path', 'bank', '--live', '--worlds', '1');
     await expect.poll(() => begun.length).toBe(4);
-    await new Promise((resolve) => setTimeout(resolve, 1_000));
+    await new Promise((resolve) => setTimeout(resolve, 2_000));
     command.kill('SIGKILL');
     await expect.poll(() => bank.processes(), { timeout: 5_000 }).toEqual([]);
     expect(existsSync(join(bank.root, 'assay-results/result.json'))).toBe(false);

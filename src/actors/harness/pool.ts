@@ -31,14 +31,17 @@ export class Pool {
     signal.addEventListener('abort', () => this.#wake());
     const usual =
       plan.fresh === 'live' ? LIVE_WORLDS : Math.min(availableParallelism(), Math.ceil(scenarios / SCENARIOS_A_WORLD));
-    this.premises = openPremises(plan.bundle, { ...plan, warn: (line) => this.news.push(line), signal }).then(
-      (premises) => {
-        const size = signal.aborted ? 0 : Math.min(plan.worlds ?? usual, scenarios, premises.worlds.capacity);
-        for (let number = 1; number <= size; number++) this.#places.push(this.#place(number, premises));
-        for (const { actor } of this.#places) actor.start();
-        return premises;
-      },
-    );
+    this.premises = openPremises(plan.bundle, {
+      ...plan,
+      isSealed: true,
+      warn: (line) => this.news.push(line),
+      signal,
+    }).then((premises) => {
+      const size = signal.aborted ? 0 : Math.min(plan.worlds ?? usual, scenarios, premises.worlds.capacity);
+      for (let number = 1; number <= size; number++) this.#places.push(this.#place(number, premises));
+      for (const { actor } of this.#places) actor.start();
+      return premises;
+    });
     this.premises.catch(() => {});
   }
 

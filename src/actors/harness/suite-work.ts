@@ -21,7 +21,8 @@ import { callScenario } from './calls.ts';
 import { Pool } from './pool.ts';
 import type { SuitePlan } from './suite-plan.ts';
 
-const REPORT_MS = 200;
+/** Each report is several synced writes, so they come often only while dollars are being watched. */
+const REPORT_MS = { usual: 1_000, underBudget: 200 };
 const MAX_NEWS_IN_A_REPORT = 20;
 
 /** A node that exists for one suite may have `opened` its worlds while the store was starting. */
@@ -51,8 +52,9 @@ class SuiteRun {
 
   async run(): Promise<SuiteView['ending']> {
     const over = new AbortController();
+    const everyMs = this.work.pricing.needsPrice ? REPORT_MS.underBudget : REPORT_MS.usual;
     const reporting = (async () => {
-      while (await sleep(REPORT_MS, true, { signal: over.signal }).catch(() => false)) await this.#report();
+      while (await sleep(everyMs, true, { signal: over.signal }).catch(() => false)) await this.#report();
     })().catch((error: unknown) => this.#failing.abort(error));
     await this.#callAll().catch((error: unknown) => this.#failing.abort(error));
     over.abort();

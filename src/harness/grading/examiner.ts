@@ -15,7 +15,8 @@ const FOLDERS = ['checks', 'scenarios'];
 const RELATIVE_IMPORT = /(?<=['"])\.\.?\/[^'"\n]+\.(?:[cm]?js|json)(?=['"])/g;
 const NO_CONVERSATION = { changes: [], calls: [], transcript: [], edits: [] };
 
-type Options = { isConfined: boolean; limitMs?: number };
+/** The files of a bundle that `isSealed` are not watched for edits. */
+type Options = { isConfined: boolean; isSealed?: boolean; limitMs?: number };
 
 /** Runs the bundle's own code in a Box that no agent shares. Calls take turns. */
 export class Examiner {
@@ -96,6 +97,7 @@ export class Examiner {
 
   /** One that is sound, and holds no older version of the file or of what it imports. */
   async #processFor(path: string): Promise<ExaminerProcess> {
+    if (this.options.isSealed && this.#versions.has(path) && this.#process?.isSpoilt === false) return this.#process;
     const versions = this.#addVersions(path, this.#folderVersions());
     const isStale = [...versions].some(([seen, version]) => (this.#versions.get(seen) ?? version) !== version);
     const isFit = !isStale && this.#versions.size < MAX_LOADED_FILES;

@@ -15,8 +15,17 @@ export type SqliteTable = Omit<Table, 'columns'> & { columns: SqliteColumn[] };
 // The library cuts text off at a NUL, so such text comes out as JSON, after this.
 const ESCAPED = randomHex();
 
+/** A run reads one schema thousands of times. */
+let latest: { schema: string; tables: SqliteTable[] } | undefined;
+
 /** With full-text and R-tree tables, but not the tables that hold their indexes. */
 export function tablesOf(database: Connection): SqliteTable[] {
+  const schema = JSON.stringify(database.run('SELECT emit(sql) FROM sqlite_schema'));
+  if (latest?.schema !== schema) latest = { schema, tables: readTables(database) };
+  return latest.tables;
+}
+
+function readTables(database: Connection): SqliteTable[] {
   const listed = database.select<Column>(
     ['name'],
     "pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual') AND name NOT GLOB 'sqlite_*'",
