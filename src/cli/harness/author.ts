@@ -38,7 +38,7 @@ import { followAuthoring } from './author-progress.ts';
 import { report } from './author-report.ts';
 import type { RunFlags } from './program.ts';
 import { clearResults, readBaseline, requireOursOrFree } from './results.ts';
-import { runHarness } from './run.ts';
+import { freshModelOf, runHarness } from './run.ts';
 import { worldOptionsOf } from './world-options.ts';
 
 const DEFAULT_COUNT = 10;
@@ -97,14 +97,18 @@ export async function author(command: Goal['command'], flags: AuthorFlags, signa
 }
 
 /** What would otherwise be found only after the writing had been paid for. */
-async function checkFlags(command: Goal['command'], flags: AuthorFlags, { results }: AuthorFolder): Promise<void> {
+async function checkFlags(command: Goal['command'], flags: AuthorFlags, folder: AuthorFolder): Promise<void> {
   const { model, budgetUsd, price = {}, modelScript, baseline } = flags;
   const objection = model && budgetUsd && objectionToModel(model, price);
   if (objection) throw new InputError(objection);
   if (command !== 'auto') return;
-  requireOursOrFree(results, baseline);
+  requireOursOrFree(folder.results, baseline);
   if (baseline) await readBaseline(baseline);
   if (modelScript) await readInputFile(modelScript, '--model-script');
+  if (!freshModelOf(runFlagsOf(flags, folder)))
+    tell(
+      "The agent's model has no key (OPENAI_API_KEY or ANTHROPIC_API_KEY), so only recorded scenarios can be graded.",
+    );
 }
 
 function agentFor(flags: AuthorFlags, out: string, repository: string): Agent {

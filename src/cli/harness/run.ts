@@ -19,6 +19,7 @@ import { digestOfRepository } from '../../harness/world/repository.ts';
 import { SuiteView } from '../../machines/harness/suite.ts';
 import { digestOf, randomHex } from '../../system/digest.ts';
 import { InfrastructureError, InputError } from '../../system/errors.ts';
+import { replaceFile } from '../../system/files.ts';
 import { RunFolder } from '../run-folder.ts';
 import { spendingLimitsOf } from '../spending-flags.ts';
 import { print, printJson, tell } from '../terminal.ts';
@@ -55,12 +56,17 @@ export async function runHarness(
   within?: { bus: Bus; run: string },
 ): Promise<number> {
   const request = await readRequest(flags);
-  if (within) return runSuite(within.bus, suiteOf(within.run, request.id), request, signal);
+  const unfinished = join(request.out, PRIVATE, 'unfinished');
+  const leftOff = await readFile(unfinished, 'utf8').catch(() => '');
+  if (within) {
+    // Its store keeps the receipts of finished suites too, so each new one needs a name of its own.
+    const id = leftOff.startsWith(request.id) ? leftOff : request.id + randomHex(8);
+    await replaceFile(unfinished, id);
+    return runSuite(within.bus, suiteOf(within.run, id), request, signal, () => rm(unfinished));
+  }
 
   const folder = new RunFolder(join(request.out, PRIVATE), 'suite');
-  const unfinished = join(folder.path, 'unfinished');
-  if (folder.exists && !folder.isRunning && (await readFile(unfinished, 'utf8').catch(() => '')) !== request.id)
-    await rm(folder.path, { recursive: true });
+  if (folder.exists && !folder.isRunning && leftOff !== request.id) await rm(folder.path, { recursive: true });
   const address = suiteOf(`suite-${request.id.slice(0, 8)}`, request.id);
   const pool = new Pool(request.plan, request.names.length);
   try {
@@ -79,15 +85,21 @@ export async function runHarness(
   }
 }
 
+/** What answers in place of the recordings. Throws InputError if that needs a key and there is none. */
+export function freshModelOf({ modelScript, live, record }: Omit<RunFlags, 'bundle'>): SuitePlan['fresh'] {
+  const fresh = modelScript ? 'script' : live || record ? 'live' : null;
+  if (fresh === 'live' && !hasKey()) throw new InputError('a live model needs OPENAI_API_KEY or ANTHROPIC_API_KEY');
+  return fresh;
+}
+
 async function readRequest(flags: RunFlags): Promise<Request> {
-  const { record, live, modelScript, trials, only = [] } = flags;
+  const { record, modelScript, trials, only = [] } = flags;
   const options = worldOptionsOf(flags);
   const { folder: bundle, contract } = await readBundle(flags.bundle);
   const { digest, proofs } = await requireSealed(bundle);
   const unknown = only.find((name) => !Object.hasOwn(proofs, name));
   if (unknown) throw new InputError(`--only ${unknown}: the bundle has no such scenario`);
-  const fresh = modelScript ? 'script' : live || record ? 'live' : null;
-  if (fresh === 'live' && !hasKey()) throw new InputError('a live model needs OPENAI_API_KEY or ANTHROPIC_API_KEY');
+  const fresh = freshModelOf(flags);
   if (trials > 1 && fresh !== 'live')
     tell('Each scenario runs once, since only a live model gives independent trials. See --live.');
 
@@ -126,7 +138,7 @@ async function runSuite(
   suite: Address,
   request: Request,
   signal: AbortSignal,
-  onComplete = async () => {},
+  onComplete: () => Promise<void>,
 ): Promise<number> {
   const { plan, names, out } = request;
   clearResults(out);
