@@ -133,6 +133,15 @@ test('a world is kept only if its probes hold, it has no credential, and a chang
   expect(await builder('refuse', { problems: [{ tool: 'other', remedy: 'None.' }] })).toEqual(having('not one of'));
 });
 
+test('no credential reaches the contract, in a submission or in a question', async () => {
+  const { as, studio } = await openStudio([]);
+  const [reader, key] = [as({ role: 'understand' }), `AKIA${'Q'.repeat(16)}`];
+  const contract = { ...CONTRACT, notes: `Its source has the key ${key}.` };
+  expect(await reader('submit_contract', { contract })).toEqual(having('contract.json holds an AWS key'));
+  expect(await reader('ask_operator', { question: `Is ${key} live?` })).toEqual(having('holds an AWS key'));
+  expect(existsSync(studio.bundle)).toBe(false);
+});
+
 test('reading stays in the repository and the bundle, and comes in pages', async () => {
   const { studio, as } = await openStudio(['contract.json']);
   const reader = as({ role: 'understand' });

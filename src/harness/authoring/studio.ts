@@ -8,7 +8,7 @@ import { readJsonFile, replaceFile } from '../../system/files.ts';
 import type { Folder } from '../../system/folder.ts';
 import { makeScratchFolder } from '../../system/guardian.ts';
 import { Contract } from '../bundle/contract.ts';
-import { secretsIn } from '../bundle/secrets.ts';
+import { secretFinder } from '../bundle/secrets.ts';
 import { Fault } from '../fault.ts';
 import { Workshop } from '../workshop.ts';
 import type { WorldOptions } from '../world/worlds.ts';
@@ -121,9 +121,10 @@ export class Studio {
     return replaceFile(this.#checkpointPath(name), jsonFile({ format: 1, ...checkpoint }));
   }
 
-  /** Those of `paths` that hold a credential, in the files that were last tried. */
-  secretsIn(paths: string[]): string[] {
-    return secretsIn(this.#staging, paths, this.options.repository);
+  /** A problem for each that holds a credential. */
+  secretsIn(files: BundleFiles): string[] {
+    const find = secretFinder(this.options.repository);
+    return Object.entries(files).flatMap(([path, bytes]) => find(path, bytes));
   }
 
   close(): Promise<void> {

@@ -30,7 +30,7 @@ export function problemsOfContract({ use_cases, tools, refusal_patterns, crash_p
 /** Returns the problems, or keeps it. */
 export function submitContract(studio: Studio, contract: Contract): Promise<string[]> {
   return studio.inTurn(async (files) => {
-    const problems = problemsOfContract(contract);
+    const problems = [...problemsOfContract(contract), ...studio.secretsIn({ 'contract.json': jsonFile(contract) })];
     if (problems.length) return problems;
     await studio.publish(files, { ...files, 'contract.json': jsonFile(await withOpenQuestions(studio, contract)) });
     await studio.note('understand', { basis: studio.repository.digest });

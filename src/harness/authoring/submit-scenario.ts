@@ -40,7 +40,7 @@ export function submitScenario(
       ...placeholdersIn(JSON.stringify([submission.scenario, submission.code]), JSON.stringify(state)).map(
         (text) => `"${text}" is placeholder data; use what a real user would have`,
       ),
-      ...studio.secretsIn(Object.keys(after).filter((path) => after[path] !== files[path])),
+      ...studio.secretsIn(only(after, (path) => after[path] !== files[path])),
       ...(proofs[name]?.problems ?? []),
       ...others.flatMap((other) =>
         (proofs[other]?.problems ?? []).map(

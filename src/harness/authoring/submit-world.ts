@@ -21,7 +21,7 @@ export function submitWorld(studio: Studio, { draft, amendment, secrets }: World
       ...(isAmended && !amendment ? ['bundle/contract.json has been changed; say why in "amendment"'] : []),
       ...unreachableIn(contract).map(({ tool }) => `${tool} is unreachable; if that cannot be helped, call refuse`),
       ...(await studio.problemsOf(draft, (workshop) => workshop.probe())),
-      ...studio.secretsIn(Object.keys(draft)),
+      ...studio.secretsIn(draft),
     ];
     if (problems.length) return problems;
 

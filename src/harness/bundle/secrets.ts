@@ -16,15 +16,20 @@ const ENV_FILE = /^\.env(\.(?!example|sample|template|dist).*)?$/;
 
 /** Bundles are committed and shared. Each problem names the file, and never quotes it. */
 export function secretsIn(folder: string, files: string[], repository: string): string[] {
+  const find = secretFinder(repository);
+  return files.flatMap((path) => find(path, readFileSync(join(folder, path))));
+}
+
+export function secretFinder(repository: string): (path: string, bytes: Buffer) => string[] {
   const known = new Secrets();
   for (const entry of readdirSync(repository, { withFileTypes: true })) {
     if (entry.isFile() && ENV_FILE.test(entry.name))
       known.addVariables(parseEnv(readFileSync(join(repository, entry.name), 'utf8')) as NodeJS.ProcessEnv);
   }
-  return files.flatMap((path) => {
-    const text = readFileSync(join(folder, path), 'latin1');
+  return (path, bytes) => {
+    const text = bytes.toString('latin1');
     const form = Object.keys(KNOWN_FORMS).find((name) => KNOWN_FORMS[name]?.test(text));
     const found = form ?? (known.areIn(text) && "a credential from your environment or the repository's .env");
-    return found ? `${path} holds ${found}; put a made-up value there` : [];
-  });
+    return found ? [`${path} holds ${found}; put a made-up value there`] : [];
+  };
 }

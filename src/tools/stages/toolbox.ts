@@ -14,7 +14,11 @@ import { checkWorld, inspectWorld, tryCalls } from './world.ts';
 const askOperator = stageTool(
   'Asks the person who started the run something that the repository cannot settle. There may be no answer.',
   { question: z.string().trim().min(1).max(2_000) },
-  async ({ question }, { studio, ask }) => {
+  async (input, { studio, secrets, ask }) => {
+    // It may end up in the contract.
+    const question = secrets.redact(input.question);
+    const problems = studio.secretsIn({ 'the question': Buffer.from(question) });
+    if (problems.length) return reject(problems);
     const answer = await ask(question);
     await recordQuestion(studio, question, answer);
     const unanswered = 'Nobody answered. It is recorded in open_questions; go on with the likeliest reading.';
