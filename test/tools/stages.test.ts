@@ -81,6 +81,21 @@ test('a scenario is sent back with all its problems, and nothing of it is kept',
   expect(await first('submit_world')).toEqual(having("this stage's tools are"));
 });
 
+test("a writer cannot replace what the judge is asked of another's scenario", async () => {
+  const { as, kept } = await openStudio(WORLD);
+  const submit = (name: string, judged: string) => {
+    const { scenario, sub_goals } = submissionOf(name);
+    return as(WRITER)('submit_scenario', {
+      scenario: { ...scenario, sub_goals: [...scenario.sub_goals, 'explained'] },
+      sub_goals: [...sub_goals, { name: 'explained', what: 'It explains.', judged }],
+    });
+  };
+  expect(await submit('refund-in-full', 'Did it name the amount?')).toBe('accepted');
+  expect(await submit('order-cancelled', 'Did it say cancelled?')).toEqual(having('refund-in-full has another'));
+  expect(kept('sub_goals.json')).toContain('Did it name the amount?');
+  expect(await submit('order-cancelled', 'Did it name the amount?')).toBe('accepted');
+});
+
 test('later stages notice what a person has edited', async () => {
   const scenarios = ['scenarios/refund-in-full.json', 'scenarios/order-cancelled.json'];
   const { studio, as } = await openStudio([...WORLD, 'sub_goals.json', 'checks', ...scenarios]);

@@ -37,6 +37,7 @@ export function submitScenario(
     const state = await studio.trying(after, (workshop) => workshop.state());
     const problems = [
       ...clashesOf(submission, files, replaceable),
+      ...rejudged(submission, files, others),
       ...placeholdersIn(JSON.stringify([submission.scenario, submission.code]), JSON.stringify(state)).map(
         (text) => `"${text}" is placeholder data; use what a real user would have`,
       ),
@@ -93,4 +94,18 @@ function clashesOf(
     return isRepeat ? `it has the same user and setup as ${name}` : [];
   });
   return [...clashes, ...unused.map(({ name }) => `the scenario does not use the sub-goal ${name}`)];
+}
+
+/** Writers may hit on one name. No proof asks the judge, so none would notice that its question had been replaced. */
+function rejudged({ sub_goals }: ScenarioSubmission, files: BundleFiles, others: string[]): string[] {
+  const changed = subGoalsIn(files).filter((old) =>
+    sub_goals.some(({ name, judged }) => name === old.name && judged !== old.judged),
+  );
+  return changed.flatMap(({ name }) => {
+    const user = others.find((other) => {
+      const scenario = scenarioIn(files, other);
+      return typeof scenario !== 'string' && scenario.sub_goals.includes(name);
+    });
+    return user ? `${user} has another sub-goal named ${name}; use that as it is, or give yours a new name` : [];
+  });
 }
