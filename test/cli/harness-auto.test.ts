@@ -1,5 +1,5 @@
 // The real Claude Code, sandbox, store and shop. Only the models are scripted.
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -18,7 +18,7 @@ import {
 import { codex } from '../support/clis/codex.ts';
 import { pi } from '../support/clis/pi.ts';
 import { writeFiles } from '../support/folders.ts';
-import { python } from '../support/programs.ts';
+import { bubblewrap, python } from '../support/programs.ts';
 
 const REFUNDS = 'scenarios: Refund a returned order';
 const ADDRESSES = 'scenarios: Change a delivery address';
@@ -202,4 +202,15 @@ test('bad input is refused before anything is spent or made', async () => {
   expect(existsSync(join(machine.root, 'out'))).toBe(false);
   expect(await run('build')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('harness understand') });
   expect(model.seen).toEqual([]);
+});
+
+test('in a container that forbids a fresh procfs, the remedies are ones that the harness has', async () => {
+  const { machine, run } = await scriptAuthors({});
+  const covered = `exec unshare -Urm sh -c 'mount --bind /dev/null /proc/keys && exec "$0" "$@"' '${bubblewrap}' "$@"`;
+  writeFiles(machine.root, { 'bin/bwrap': `#!/bin/sh\n${covered}\n` });
+  chmodSync(join(machine.root, 'bin/bwrap'), 0o755);
+  machine.env.PATH = `${join(machine.root, 'bin')}:${machine.env.PATH}`;
+  const { exitCode, stderr } = await run('auto');
+  expect([exitCode, stderr]).toEqual([2, expect.stringMatching(/fresh procfs.*systempaths=unconfined.*--no-sandbox/s)]);
+  expect(stderr).not.toContain('--patch');
 });

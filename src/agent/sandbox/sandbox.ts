@@ -52,6 +52,11 @@ const REMEDIES: [RegExp, string][] = [
   ],
 ];
 
+function withProfileRemedy(cause: string): InputError {
+  const remedy = REMEDIES.find(([sign]) => sign.test(cause))?.[1] ?? '';
+  return new InputError(`the Agent's sandbox does not start: ${cause}\n${remedy}`.trim());
+}
+
 /** The machine's own list would name the operator's home, and may lack a user who comes from a directory service. */
 export async function usersOptions(scratch: string, home: string): Promise<string[]> {
   const user = ['agent', 'x', process.getuid?.(), process.getgid?.(), '', home, '/bin/bash'];
@@ -66,7 +71,11 @@ export class Sandbox {
   private shim: string | undefined;
 
   /** `python` and its libraries are visible inside, as is the Node that runs Assay. */
-  constructor(options: SandboxOptions, python: string | null) {
+  constructor(
+    options: SandboxOptions,
+    python: string | null,
+    private readonly objection = withProfileRemedy,
+  ) {
     this.options = options;
     this.python = python;
   }
@@ -83,8 +92,7 @@ export class Sandbox {
     if (!result.failed) return;
     const cause =
       result.stderr.trim().slice(-1_000) || `${file} ended with ${result.exitCode ?? result.signal ?? result.code}`;
-    const remedy = REMEDIES.find(([sign]) => sign.test(cause))?.[1] ?? '';
-    throw new InputError(`the Agent's sandbox does not start: ${cause}\n${remedy}`.trim());
+    throw this.objection(cause);
   }
 
   async confine(command: string[], environment: Record<string, string>, enclosure: Enclosure): Promise<Confined> {

@@ -20,6 +20,7 @@ import { startNode } from '../../bus/node.ts';
 import type { WorkHandler } from '../../bus/worker.ts';
 import { Studio } from '../../harness/authoring/studio.ts';
 import { hasKey } from '../../harness/model/live.ts';
+import { cannotConfine, findBubblewrap } from '../../harness/world/confinement.ts';
 import { GLOBAL_NPM_SETTINGS } from '../../harness/world/registries.ts';
 import { copyRepository } from '../../harness/world/repository.ts';
 import { Account } from '../../machines/budget.ts';
@@ -51,7 +52,7 @@ export async function author(command: Goal['command'], flags: AuthorFlags, signa
   const [out, repository] = [follow(folder.path), follow(options.repository)];
   await folder.requireFreeOrOurs(repository);
   await checkFlags(command, flags, folder);
-  const agent = agentFor(flags, out, repository);
+  const agent = await agentFor(flags, out, repository);
   await agent.check();
 
   const closing: (() => Promise<unknown>)[] = [() => folder.close()];
@@ -111,8 +112,8 @@ async function checkFlags(command: Goal['command'], flags: AuthorFlags, folder: 
     );
 }
 
-function agentFor(flags: AuthorFlags, out: string, repository: string): Agent {
-  const confinement = { bwrap_executable: 'bwrap', read_only_paths: [], proc_mode: 'private' as const };
+async function agentFor(flags: AuthorFlags, out: string, repository: string): Promise<Agent> {
+  const confinement = { read_only_paths: [], proc_mode: 'private' as const };
   return new Agent({
     name: flags.agentCli,
     adapter: ADAPTERS[flags.agentCli] as Adapter,
@@ -120,7 +121,9 @@ function agentFor(flags: AuthorFlags, out: string, repository: string): Agent {
     effort: flags.effort ?? null,
     skills: [],
     timeoutMs: flags.stageMinutes * 60_000,
-    sandbox: flags.sandbox ? new Sandbox(confinement, null) : null,
+    sandbox: flags.sandbox
+      ? new Sandbox({ ...confinement, bwrap_executable: await findBubblewrap() }, null, cannotConfine)
+      : null,
     hidden: [out, repository, ...[GLOBAL_NPM_SETTINGS].filter(existsSync)],
     captureFolder: join(out, '.assay/sessions'),
   });

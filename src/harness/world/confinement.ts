@@ -24,6 +24,12 @@ export type Confinement = {
 
 export const TEMPORARY = ['/tmp', '/dev/shm'];
 
+const NO_PROCFS: [RegExp, string] = [
+  /mount proc/i,
+  'This container forbids a fresh procfs, which the harness needs. ' +
+    'Start it with --security-opt systempaths=unconfined (Docker) or --security-opt unmask=ALL (Podman).',
+];
+
 let users: Promise<string[]> | undefined;
 
 export async function confining({
@@ -33,8 +39,7 @@ export async function confining({
   substitutes = {},
   hasNetwork,
 }: Confinement): Promise<string[]> {
-  const bubblewrap = await which('bwrap', { path: searchPath(), nothrow: true });
-  if (!bubblewrap) throw cannotConfine(`Bubblewrap was not found. Get it with: ${SYSTEM_TOOLS.bwrap.install}`);
+  const bubblewrap = await findBubblewrap();
   const view = {
     writable: [...writable, ...Object.keys(substitutes)],
     readable: [...runtimePaths(), ...SETTINGS, packagePath('dist'), packagePath('package.json'), ...readOnly],
@@ -49,11 +54,16 @@ export async function confining({
   ];
 }
 
+export async function findBubblewrap(): Promise<string> {
+  const path = await which('bwrap', { path: searchPath(), nothrow: true });
+  if (!path) throw cannotConfine(`Bubblewrap was not found. Get it with: ${SYSTEM_TOOLS.bwrap.install}`);
+  return path;
+}
+
 export function cannotConfine(cause: string): InputError {
-  const [sign, remedy] = NO_NAMESPACES;
   const lines = [
     `the sandbox does not start: ${cause}`,
-    ...(sign.test(cause) ? [remedy] : []),
+    ...[NO_PROCFS, NO_NAMESPACES].flatMap(([sign, remedy]) => (sign.test(cause) ? remedy : [])),
     'With --no-sandbox it is left out, and the code under test can then reach all your files and the network.',
   ];
   return new InputError(lines.join('\n'));
