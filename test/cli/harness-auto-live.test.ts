@@ -5,6 +5,7 @@ import { json } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { call, scriptAuthors } from '../support/authoring.ts';
 import { Bank, scenario } from '../support/bank.ts';
+import { writeFiles } from '../support/folders.ts';
 import { completion, listen, OPERATOR_KEY } from '../support/model-clients.ts';
 
 const PATIENT = { timeout: 60_000 };
@@ -93,4 +94,23 @@ test('with no key for the agent, auto says so before it pays for anything, and p
     stderr: expect.stringMatching(/^The agent's model has no key/),
     last: { receipts: Array(2).fill({ failure: { code: 'not_recorded' } }) },
   });
+});
+
+test('a builder goes on from the draft of one that gave up, and sees no more for --out being in the repository', async () => {
+  const bank = new Bank();
+  const out = 'bank/suite';
+  cpSync(bank.bundle, join(bank.root, out, 'bundle'), { recursive: true });
+  writeFiles(bank.root, { 'bank/.env': 'PAYMENTS_KEY=made-up\n' });
+  const look = `ls -A "$ASSAY_REPOSITORY"; cat '${bank.root}/bank/.env' '${bank.root}/${out}/bundle/world.json'; env`;
+  const { run, results } = await scriptAuthors(
+    { build: [{ bash: `echo kept > bundle/world/notes.txt; ${look}` }, { say: 'I give up.' }, call('submit_world')] },
+    bank,
+  );
+  bank.env.OPENAI_API_KEY = OPERATOR_KEY;
+  const build = () => run('build', '--path', 'bank', '--out', out, '--handoff-resumes', '0');
+  expect(await build()).toMatchObject({ exitCode: 3, last: { status: 'incomplete' } });
+  expect(results('build')[0]).toMatch(/^any-name.mjs\n(cat: .*No such file.*\n){2}/);
+  expect(results('build')[0]).not.toContain('OPENAI_API_KEY');
+  expect((await build()).exitCode).toBe(0);
+  expect(readFileSync(join(bank.root, out, 'bundle/world/notes.txt'), 'utf8')).toBe('kept\n');
 });

@@ -58,8 +58,7 @@ export function stageSessionWork(services: StageServices, slots: number): WorkHa
       const { over, secrets, activity } = run;
       const place = join(workFolder, request.stage);
       await unlockFolders(place);
-      const folder = await Folder.at(join(place, 'folder'));
-      if (brief.role === 'build') await beginDraft(studio, folder, join(place, 'begun'));
+      const folder = await (brief.role === 'build' ? draftFolder(services) : Folder.at(join(place, 'folder')));
 
       const desk = { ...lineToStage(services, work.owner.run, request, run), studio, brief, folder, secrets };
       const whileWaiting = <T>(wait: () => Promise<T>): Promise<T> => activity.whileWaiting(wait);
@@ -80,12 +79,18 @@ export function stageSessionWork(services: StageServices, slots: number): WorkHa
   };
 }
 
-/** From the bundle as it is, once for all of a stage's Sessions. */
-async function beginDraft(studio: Studio, folder: Folder, mark: string): Promise<void> {
-  if (existsSync(mark)) return;
-  const draft = await folder.inner('bundle');
-  await studio.inTurn((files) => draft.impose(only(files, isOfWorld)));
-  await writeFile(mark, '');
+/** One for each state of the bundle, so that a builder goes on from the draft of one that did not finish. */
+function draftFolder({ studio, workFolder }: StageServices): Promise<Folder> {
+  return studio.inTurn(async (files) => {
+    const place = join(workFolder, `draft-${studio.worldBasis(files).slice(0, 12)}`);
+    await unlockFolders(place);
+    const [folder, mark] = [await Folder.at(join(place, 'folder')), join(place, 'begun')];
+    if (!existsSync(mark)) {
+      await (await folder.inner('bundle')).impose(only(files, isOfWorld));
+      await writeFile(mark, '');
+    }
+    return folder;
+  });
 }
 
 /** Everything goes through the stage, which takes it only from its current Session. */
