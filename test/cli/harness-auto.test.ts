@@ -191,7 +191,9 @@ test.for([codex, pi])('$cli reads the repository and submits with no tools of it
 
 test('bad input is refused before anything is spent or made', async () => {
   const { machine, model, run } = await scriptAuthors({});
+  writeFiles(machine.root, { 'shop/prompts/system.md': 'Be kind.' });
   const refusals = {
+    'already holds system.md': ['auto', '--out', 'shop/prompts'],
     '--out may not be the repository': ['auto', '--out', 'shop'],
     'already holds': ['auto', '--out', 'double'],
     'would replace its own --baseline': ['auto', '--baseline', 'out/results'],

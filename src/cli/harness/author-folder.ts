@@ -7,7 +7,7 @@ import { isWithin } from '../../system/files.ts';
 import { follow } from '../../system/mounts.ts';
 import { RunFolder } from '../run-folder.ts';
 
-const OURS = /^(bundle|checkpoints|results|environment-refusal\.json|\..*|.*\.md)$/;
+const OURS = /^(bundle|checkpoints|results|environment-refusal\.json|\..*|README\.md)$/;
 const RUN_KEY = 'harness';
 type Stored = { format: 1; run: string };
 
