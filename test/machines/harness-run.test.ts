@@ -197,7 +197,9 @@ test('the operator and the budget wake the stages, and cancelling pauses them', 
   expect(run.send({ type: 'control.resume', sender: 'ops' }).told).toEqual(['resume stage understand-1']);
   expect(run.send({ type: 'budget.spent', limit: '--deadline' }).told).toEqual(['resume stage understand-1']);
   expect(run.send({ type: 'control.cancel', sender: 'ops' }).told).toEqual(['pause stage understand-1']);
-  expect(run.launch().finds(wanted()).told).toEqual(['resume stage understand-1']);
+  const allowance = { ...GOAL.allowance, activeMs: 9 };
+  expect(run.launch({ allowance }).finds(wanted()).told).toEqual(['resume stage understand-1']);
+  expect(run.commands.at(-1)).toMatchObject({ allowance });
 });
 
 test('a chore that is lost is done again, and one that fails ends the run', () => {

@@ -85,6 +85,12 @@ test('pausing and abandoning revoke the Session, whose tokens still count', () =
   expect(working().send({ type: 'abandon' }).commands).toMatchObject([{ type: 'revoke' }]);
 });
 
+test('a stage that is taken up again has the allowance of the new command', () => {
+  const allowance = { repairs: 1, recoveries: 1, activeMs: 5e6 };
+  const stage = working().send({ type: 'pause' }).send({ type: 'resume', allowance });
+  expect(stage.commands).toMatchObject([{ budgetMs: 5e6 }]);
+});
+
 test('every transition has been taken', () => {
   expect(untakenTransitions(stageActor)).toEqual([]);
 });

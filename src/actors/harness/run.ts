@@ -17,8 +17,7 @@ export const harnessRunActor = defineActor({
     startStage: ({ stage, ...input }, self) => [
       { do: 'spawn', to: stageOf(self.run, stage), input: { ...input, parent: self } satisfies StageInput },
     ],
-    tellStages: ({ stages, type }, { run }) =>
-      stages.map((id) => ({ do: 'send', to: stageOf(run, id), event: { type } })),
+    tellStages: ({ stages, ...event }, { run }) => stages.map((id) => ({ do: 'send', to: stageOf(run, id), event })),
   },
   view: viewOf,
 });

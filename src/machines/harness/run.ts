@@ -37,7 +37,10 @@ export const RunEvent = z.discriminatedUnion('type', [
 type Scope = { context: RunContext };
 
 const tellOpen = (type: 'pause' | 'resume' | 'abandon') =>
-  ({ type: 'tellStages', params: ({ context }: Scope) => ({ stages: context.work?.open ?? [], type }) }) as const;
+  ({
+    type: 'tellStages',
+    params: ({ context: { work, goal } }: Scope) => ({ stages: work?.open ?? [], type, allowance: goal.allowance }),
+  }) as const;
 
 function doing(choreOf: (context: RunContext) => Chore) {
   return {
@@ -55,7 +58,7 @@ export const harnessRun = setup({
     startChore: (_, _params: { attempt: number; chore: Chore }) => {},
     withdrawChore: (_, _params: { attempt: number }) => {},
     startStage: (_, _params: Omit<StageInput, 'parent'> & { stage: string }) => {},
-    tellStages: (_, _params: { stages: string[]; type: string }) => {},
+    tellStages: (_, _params: { stages: string[]; type: string; allowance: Goal['allowance'] }) => {},
     nextAttempt: assign({ attempt: ({ context }) => context.attempt + 1 }),
     noteFinding: assign(({ context, event }) => {
       if (event.type !== 'work.done') return {};

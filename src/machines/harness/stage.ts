@@ -14,6 +14,8 @@ const GRACE_MS = 60_000;
 
 const FromTool = z.object({ session: z.int() });
 
+export const Allowance = z.object({ repairs: z.int(), recoveries: z.int(), activeMs: z.number() });
+
 export const StageEvent = z.discriminatedUnion('type', [
   SessionStarted,
   SessionEnded,
@@ -21,10 +23,9 @@ export const StageEvent = z.discriminatedUnion('type', [
   FromTool.extend({ type: z.literal('submission.accepted'), name: z.string() }),
   FromTool.extend({ type: z.literal('question.asked'), question: z.string(), patienceMs: z.number() }),
   z.object({ type: z.literal('control.answer'), sender: z.string(), text: z.string() }),
-  z.object({ type: z.enum(['pause', 'resume', 'abandon']) }),
+  /** With the allowance that the latest command gives. */
+  z.object({ type: z.enum(['pause', 'resume', 'abandon']), allowance: Allowance.optional() }),
 ]);
-
-export const Allowance = z.object({ repairs: z.int(), recoveries: z.int(), activeMs: z.number() });
 
 export type StageInput = {
   parent: Address;
@@ -205,7 +206,14 @@ export const stage = setup({
       },
       on: { resume: 'withAgent' },
     },
-    paused: { on: { resume: { target: 'choosing', actions: assign({ trouble: null }) } } },
+    paused: {
+      on: {
+        resume: {
+          target: 'choosing',
+          actions: assign(({ context, event }) => ({ trouble: null, allowance: event.allowance ?? context.allowance })),
+        },
+      },
+    },
     ended: {
       type: 'final',
       entry: {
