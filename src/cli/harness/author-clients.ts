@@ -9,7 +9,7 @@ import { sendControl } from '../control.ts';
 import { print, printJson } from '../terminal.ts';
 import { AuthorFolder } from './author-folder.ts';
 import type { FolderFlags } from './author-program.ts';
-import { describe, resultOf } from './author-report.ts';
+import { describe, outcomeOf, resultOf } from './author-report.ts';
 
 type OpenStage = Pick<StageView, 'accepted' | 'question' | 'trouble'> & { id: string; state: string };
 
@@ -27,7 +27,7 @@ export async function status({ out, json }: FolderFlags): Promise<number> {
     const [harness, budget] = await Promise.all([bus.inspect(harnessOf(run)), bus.inspect(budgetOf(run))]);
     if (!harness) throw new InputError(`the harness run in ${folder.path} has not started yet`);
     const view = RunView.parse(harness.data);
-    const outcome = { run, folder, view, spent: Spending.parse(budget?.data ?? NOTHING_SPENT) };
+    const outcome = await outcomeOf(run, folder, view, Spending.parse(budget?.data ?? NOTHING_SPENT));
     const status = view.ending?.status ?? (folder.isRunning ? 'running' : 'interrupted');
     const stages = await openStages(bus, run);
     if (json) return printJson({ ...resultOf(outcome), status, state: harness.state, stages });

@@ -1,6 +1,7 @@
 // How authoring ended, in words, as JSON and as an exit status.
 import type { Spending } from '../../agent/spending.ts';
 import { readRefusal, refusalPath } from '../../harness/authoring/refusal.ts';
+import { readCheckpoint } from '../../harness/authoring/studio.ts';
 import type { RunEnding, RunView } from '../../machines/harness/run-state.ts';
 import { ExitStatus } from '../../system/errors.ts';
 import { counted, dollars, print, printJson, tell } from '../terminal.ts';
@@ -23,6 +24,13 @@ const REVIEWS: Record<RunView['review'], string> = {
   gaps: 'whose review found gaps (see checkpoints/review.json)',
   none: 'which no review has approved',
 };
+
+/** The run counts its scenarios only between rounds, and may be in the middle of one. */
+export async function outcomeOf(run: string, folder: AuthorFolder, view: RunView, spent: Spending): Promise<Outcome> {
+  const checkpoint = view.scenarios === null ? null : await readCheckpoint(folder.path, 'scenarios');
+  const scenarios = checkpoint && Object.values(checkpoint.proofs).filter(({ problems }) => !problems.length).length;
+  return { run, folder, spent, view: scenarios === view.scenarios ? view : { ...view, scenarios, review: 'none' } };
+}
 
 export function resultOf({ run, folder, view, spent: { tokens, usd } }: Outcome): object {
   const { ending, stage, count, scenarios, review } = view;

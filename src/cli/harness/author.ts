@@ -36,7 +36,7 @@ import { tell } from '../terminal.ts';
 import { AuthorFolder } from './author-folder.ts';
 import type { AuthorFlags } from './author-program.ts';
 import { followAuthoring } from './author-progress.ts';
-import { report } from './author-report.ts';
+import { outcomeOf, report } from './author-report.ts';
 import type { RunFlags } from './program.ts';
 import { clearResults, readBaseline, requireOursOrFree } from './results.ts';
 import { freshModelOf, runHarness } from './run.ts';
@@ -90,7 +90,7 @@ export async function author(command: Goal['command'], flags: AuthorFlags, signa
     const isOver = view.scenarios !== null && view.ending?.status === 'completed';
     if (isOver) await unlockFolders(workFolder).then(() => rm(workFolder, { recursive: true, force: true }));
     const spent = Account.parse((await bus.inspect(budgetOf(run)))?.data);
-    return await report({ run, folder, view, spent }, flags.json ?? false);
+    return await report(await outcomeOf(run, folder, view, spent), flags.json ?? false);
   } finally {
     if (signal.aborted) tell('Stopping. Run the same command to resume.');
     for (const close of closing) await close();

@@ -39,6 +39,17 @@ const CHECKPOINTS = {
 };
 type Checkpoint<Name extends keyof typeof CHECKPOINTS> = z.infer<(typeof CHECKPOINTS)[Name]>;
 
+const checkpointPath = (out: string, name: string): string => join(out, 'checkpoints', `${name}.json`);
+
+export async function readCheckpoint<Name extends keyof typeof CHECKPOINTS>(
+  out: string,
+  name: Name,
+): Promise<Checkpoint<Name> | null> {
+  const path = checkpointPath(out, name);
+  if (!existsSync(path)) return null;
+  return (await readJsonFile<unknown>(path, 'the checkpoint', CHECKPOINTS[name])) as Checkpoint<Name>;
+}
+
 export class Studio {
   readonly bundle: string;
   readonly #staging = makeScratchFolder();
@@ -111,14 +122,12 @@ export class Studio {
     return digestOf(this.contractBasis(files) + digestOfFiles(world));
   }
 
-  async recall<Name extends keyof typeof CHECKPOINTS>(name: Name): Promise<Checkpoint<Name> | null> {
-    const path = this.#checkpointPath(name);
-    if (!existsSync(path)) return null;
-    return (await readJsonFile<unknown>(path, 'the checkpoint', CHECKPOINTS[name])) as Checkpoint<Name>;
+  recall<Name extends keyof typeof CHECKPOINTS>(name: Name): Promise<Checkpoint<Name> | null> {
+    return readCheckpoint(this.out.path, name);
   }
 
   note<Name extends keyof typeof CHECKPOINTS>(name: Name, checkpoint: Omit<Checkpoint<Name>, 'format'>): Promise<void> {
-    return replaceFile(this.#checkpointPath(name), jsonFile({ format: 1, ...checkpoint }));
+    return replaceFile(checkpointPath(this.out.path, name), jsonFile({ format: 1, ...checkpoint }));
   }
 
   /** A problem for each that holds a credential. */
@@ -136,9 +145,5 @@ export class Studio {
     const open = this.#open;
     this.#open = null;
     await open?.workshop.close();
-  }
-
-  #checkpointPath(name: string): string {
-    return join(this.out.path, 'checkpoints', `${name}.json`);
   }
 }

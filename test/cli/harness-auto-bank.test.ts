@@ -1,9 +1,9 @@
-// `auto` on a bundle that lacks only its review. The "live" model is a script on loopback, with a made-up key.
+// Authoring on the bank, which needs no build. The "live" model is a script on loopback, with a made-up key.
 import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { call, scriptAuthors } from '../support/authoring.ts';
+import { call, HANG, scriptAuthors } from '../support/authoring.ts';
 import { Bank, scenario } from '../support/bank.ts';
 import { writeFiles } from '../support/folders.ts';
 import { completion, listen, OPERATOR_KEY } from '../support/model-clients.ts';
@@ -113,4 +113,24 @@ test('a builder goes on from the draft of one that gave up, and sees no more for
   expect(results('build')[0]).not.toContain('OPENAI_API_KEY');
   expect((await build()).exitCode).toBe(0);
   expect(readFileSync(join(bank.root, out, 'bundle/world/notes.txt'), 'utf8')).toBe('kept\n');
+});
+
+test('writers that a budget stops report what they have kept, and go on under a higher one', async () => {
+  const bank = new Bank([]);
+  cpSync(bank.bundle, join(bank.root, 'out/bundle'), { recursive: true });
+  const [first, second] = ['one', 'two'].map((name) => call('submit_scenario', { scenario: scenario(name) }));
+  // The second response passes the budget.
+  const writer = [
+    first,
+    call('list_files'),
+    ({ request }) => (request.includes('You were interrupted') ? second : HANG),
+    second,
+  ];
+  const { run } = await scriptAuthors(
+    { 'scenarios: withdraw': writer, review: [call('submit_review', { gaps: [] })] },
+    bank,
+  );
+  const write = (usd: string) => run('scenarios', '--path', 'bank', '--count', '2', '--budget-usd', usd);
+  expect(await write('0.001')).toMatchObject({ exitCode: 3, last: { status: 'over_budget', scenarios: 1 } });
+  expect(await write('1')).toMatchObject({ exitCode: 0, last: { scenarios: 2, review: 'approved' } });
 });
