@@ -53,6 +53,8 @@ describe('a proof', async () => {
     [{ expected: { balance: 1 } }, [/solution does not pass: paid: the balance is wrong/]],
     [{ solution: [look, step('withdraw', { amount: 999 })] }, [/step 2 \(withdraw\) was refused, not ok/]],
     [{ solution: [{ ...look, optional: true }, pay] }, [/without its optional steps.*did not look/]],
+    [{ user: { script: ['Hello.', 'Pay me 30.'] }, max_turns: 1 }, [/2 lines, and max_turns/]],
+    [{ user: { script: [{ when: 'sure', say: 'Yes.' }] } }, [/cannot begin/]],
     [{ setup: [{ drop: 'ledger' }] }, [/ledger/]],
     [{ sub_goals: ['paid'] }, [/skips step 1 \(balance\) passes/, /gives step 1 \(balance\) the id "b" passes/]],
     [{ sub_goals: ['looked', 'some_paid'] }, [/the amount 29 passes/, /makes step 2 \(withdraw\) twice passes/]],
@@ -115,9 +117,29 @@ test.each([
   ["Error: KeyError('id')\n Please fix your mistakes.", 'crashed'],
   ['An error occurred while running the tool.', 'crashed'],
   ['Traceback (most recent call last):', 'crashed'],
+  ['"Error: disk I/O"', 'crashed'],
+  ["{'id': 3, 'error': 'disk I/O'}", 'crashed'],
+  ["{'id': 3, 'error': None}", 'ok'],
+  ['{"success": false, "message": "disk I/O"}', 'crashed'],
+  ["{'status': 'error', 'error_message': 'disk I/O'}", 'crashed'],
+  ['{"jobs": [{"status": "error"}]}', 'ok'],
   [null, 'unseen'],
 ])('the result %j is %s', (result, outcome) => {
   expect(outcomeOf({ result, isError: false }, Contract.parse(CONTRACT))).toBe(outcome);
+});
+
+test('a time stamp that the solution was too quick to move is no stray write, in its own row', () => {
+  const [stamp, later] = [Date.now() - 5_000, Date.now()].map((at) => new Date(at).toISOString());
+  const change = (key: string, after: object) => ({
+    ...{ collection: 't', key, before: { paid: false, at: stamp, due: '2020-01-01 10:00' } },
+    after: { paid: false, at: stamp, due: '2020-01-01 10:00', ...after },
+  });
+  const held = (...made) => strayVerdict([change(...made)], footprintOf([change('1', { paid: true })]), []).held;
+  expect([held('1', { paid: true, at: later }), held('1', { due: later }), held('2', { at: later })]).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });
 
 test('any row, column or extra insert beyond the footprint is stray, and doing less is not', () => {

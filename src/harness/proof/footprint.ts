@@ -28,7 +28,8 @@ export function footprintOf(changes: Change[]): Footprint {
 }
 
 export function strayVerdict(changes: Change[], allowed: Footprint, mayChange: string[]): Verdict {
-  const strays = Object.entries(footprintOf(changes)).flatMap(([collection, { added, removed, changed }]) => {
+  const made = footprintOf(changes.map((change) => withoutTicks(change, allowed)));
+  const strays = Object.entries(made).flatMap(([collection, { added, removed, changed }]) => {
     if (mayChange.includes(collection)) return [];
     const right = Object.hasOwn(allowed, collection) ? allowed[collection] : undefined;
     const rightlyRemoved = new Set(right?.removed);
@@ -45,6 +46,14 @@ export function strayVerdict(changes: Change[], allowed: Footprint, mayChange: s
   });
   const reason = strays.length ? `it ${strays.slice(0, 5).join('; ')}${strays.length > 5 ? '; and more' : ''}` : '';
   return { name: NO_STRAY_WRITES, held: !strays.length, reason, judged: false };
+}
+
+/** A solution may change a row in the very second that stamped it, so that only a slower agent moves the stamp. */
+function withoutTicks(change: Change, allowed: Footprint): Change {
+  const { collection, key, before, after } = change;
+  if (!before || !after || !allowed[collection]?.changed?.[key]) return change;
+  const stamps = Object.entries(before).filter(([column, was]) => isNow(was) && isNow(after[column]));
+  return { ...change, after: { ...after, ...Object.fromEntries(stamps) } };
 }
 
 /** Setting a row to what it was, with a new time of the last change, is no second write. */

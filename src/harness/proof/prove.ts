@@ -21,7 +21,7 @@ export type Prover = { bundle: Bundle; examiner: Examiner; venue(): Promise<Venu
 type Attempt = Conduct & { writes: Change[][] };
 
 export async function prove(scenario: Scenario, prover: Prover): Promise<Proof> {
-  const problems = misnamedIn(scenario, prover.bundle);
+  const problems = [...misnamedIn(scenario, prover.bundle), ...unspeakableIn(scenario)];
   if (problems.length) return { problems, footprint: {}, wrongAgents: 0 };
   try {
     return await new Proving(scenario, prover).run();
@@ -40,6 +40,14 @@ function misnamedIn({ sub_goals, solution }: Scenario, { subGoals, contract }: B
       contract.tools.some(({ name }) => name === tool) ? [] : `the contract has no tool ${tool}`,
     ),
   ];
+}
+
+/** A proof has its own user, so it would not notice. */
+function unspeakableIn({ user, max_turns }: Scenario): string[] {
+  if (!('script' in user)) return [];
+  const certain = user.script.filter((line) => typeof line === 'string').length;
+  if (!certain) return ['every line of its script has "when", so the user cannot begin'];
+  return certain > max_turns ? [`its script has ${certain} lines, and max_turns lets the user say ${max_turns}`] : [];
 }
 
 class Proving {
