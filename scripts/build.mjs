@@ -21,6 +21,7 @@ await Promise.all([
       cli: 'src/cli/main.ts',
       tuner: 'src/agent/adapters/tuner/main.ts',
       'stand-in': 'src/harness/world/stand-in-main.ts',
+      seed: 'src/harness/stores/sqlite/seed-main.ts',
       'pi-gate': 'src/agent/adapters/pi/extension.ts',
     },
     format: 'esm',

@@ -11,6 +11,7 @@ import {
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { changesBetween } from '../../src/harness/stores/changes.ts';
+import { buildDatabase } from '../../src/harness/stores/sqlite/build.ts';
 import { tempFolder } from '../support/folders.ts';
 import { openStore, sqliteAgent } from '../support/stores.ts';
 
@@ -151,6 +152,14 @@ test('bad seeds and paths are refused by name', async () => {
   await expect(openStore('sqlite', { 'a.sql': counting(100_001) })).rejects.toThrow('100,000 rows');
   await expect(openStore('sqlite', { 'a.sql': counting(-1) })).rejects.toThrow('64 MiB');
   await expect(openStore('sqlite', SHOP, { path: '../shop.db' })).rejects.toThrow('not within the repository');
+});
+
+test('a recursive seed loads, and one that never ends is stopped', async () => {
+  const rows = (where: string) =>
+    `CREATE TABLE n AS WITH c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c ${where}) SELECT i FROM c WHERE i < 3`;
+  const { stores } = await openStore('sqlite', { 'a.sql': rows('WHERE i < 9') });
+  expect((await stores.snapshot()).n.rows).toEqual([{ i: 1 }, { i: 2 }]);
+  await expect(buildDatabase([{ name: 'a.sql', bytes: Buffer.from(rows('')) }], 1)).rejects.toThrow('limit of 1 s');
 });
 
 test('full-text tables are collections, and a foreign key that cannot be checked does not stop an edit', async () => {

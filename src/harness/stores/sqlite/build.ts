@@ -2,7 +2,8 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError, messageOf } from '../../../system/errors.ts';
 import { decodeText } from '../../../system/files.ts';
-import { makeScratchFolder } from '../../../system/guardian.ts';
+import { makeScratchFolder, spawnGuarded } from '../../../system/guardian.ts';
+import { packagePath } from '../../../system/paths.ts';
 import type { SeedFile } from '../kind.ts';
 import { isJsonFile, isSqliteDatabase, loading } from '../seeds.ts';
 import { insertionsIn } from '../sql.ts';
@@ -23,7 +24,7 @@ export function opening<T>(bytes: Buffer, use: (database: Connection) => T | Pro
   });
 }
 
-export function buildDatabase(files: SeedFile[]): Promise<Buffer> {
+export function buildDatabase(files: SeedFile[], maxSeconds = 20): Promise<Buffer> {
   return inScratch(async (path) => {
     const whole = files[0] && isSqliteDatabase(files[0]) ? files[0] : undefined;
     if (whole) writeFileSync(path, whole.bytes);
@@ -31,9 +32,27 @@ export function buildDatabase(files: SeedFile[]): Promise<Buffer> {
     else await connected(path, (database) => database.run('PRAGMA synchronous = OFF; PRAGMA user_version = 0'));
     // A connection for each, so that a schema written by a dump is read, and no file inherits another's settings.
     for (const file of files.slice(whole ? 1 : 0))
-      await loading(file.name, () => connected(path, (database) => load(database, file)));
+      await (mayRecurse(file) ? loadApart(path, file, maxSeconds) : loadInto(path, file));
     return readFileSync(path);
   });
+}
+
+export function loadInto(path: string, file: SeedFile): Promise<void> {
+  return loading(file.name, () => connected(path, (database) => load(database, file)));
+}
+
+function mayRecurse(file: SeedFile): boolean {
+  const text = isJsonFile(file) ? '' : decodeText(file.bytes);
+  return /\bWITH\b/i.test(text) && /\bUNION\b/i.test(text);
+}
+
+/** Only the end of its process can stop a query that never ends. */
+async function loadApart(path: string, { name, bytes }: SeedFile, maxSeconds: number): Promise<void> {
+  const command = [packagePath('dist/seed.js'), path, name];
+  const result = await spawnGuarded(process.execPath, command, { input: bytes, timeout: maxSeconds * 1_000 })
+    .subprocess;
+  if (result.timedOut) throw new InputError(`${name} ran for more than the limit of ${maxSeconds} s`);
+  if (result.failed) throw new InputError(String(result.stdout) || `${name}: ${result.shortMessage}`);
 }
 
 function load(database: Connection, file: SeedFile): void {
