@@ -53,6 +53,13 @@ const filesOf = (folder) =>
     .flatMap(({ path, kind }) => (kind === 'folder' ? [] : path))
     .sort();
 
+test("results leave the agent's own files in their folder alone, also at the root", async () => {
+  const own = { 'a.js': '', 'src/b.js': '' };
+  const results = empty(['.suite/a', 'junit.xml', 'receipts/a.json', 'src/.suite/a', 'src/result.json']);
+  const { folder } = await copyRepository(tempFolder({ ...own, ...results }));
+  expect(filesOf(folder)).toEqual(Object.keys(own));
+});
+
 test('the copy has no credentials, history, packages, bundles or results, and neither has the digest', async () => {
   const { folder, digest } = await copyRepository(tempFolder({ ...KEPT, ...LEFT }));
   expect(filesOf(folder)).toEqual(Object.keys(KEPT).sort());

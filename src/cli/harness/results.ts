@@ -8,13 +8,13 @@ import { compareWithBaseline } from '../../harness/grading/regression.ts';
 import { reliabilityOf } from '../../harness/grading/reliability.ts';
 import type { Receipt, Status, Summary } from '../../harness/receipt.ts';
 import { summaryOf } from '../../harness/trial.ts';
+import { RESULTS } from '../../harness/world/repository.ts';
 import { codeOf, ExitStatus, InputError } from '../../system/errors.ts';
 import { readJsonFile, replaceFile } from '../../system/files.ts';
 import { counted, dollars } from '../terminal.ts';
 
 /** The run's own store. It also marks the folder as one that a run may clear. */
 export const PRIVATE = '.suite';
-const WRITTEN = ['result.json', 'junit.xml', 'receipts'];
 const MAX_SHOWN = 20;
 
 export type Result = Record<Status, number> & {
@@ -50,7 +50,7 @@ export async function readBaseline(path: string): Promise<Summary[]> {
 export function requireOursOrFree(out: string, baseline?: string): void {
   if (baseline && [out, join(out, 'result.json')].includes(resolve(baseline)))
     throw new InputError('this run would replace its own --baseline; choose another --out');
-  const foreign = !existsSync(join(out, PRIVATE)) && WRITTEN.find((name) => existsSync(join(out, name)));
+  const foreign = !existsSync(join(out, PRIVATE)) && RESULTS.find((name) => existsSync(join(out, name)));
   if (foreign)
     throw new InputError(
       `${join(out, foreign)} is not from a run of Assay, and would be replaced; choose another --out`,
@@ -61,7 +61,7 @@ export function requireOursOrFree(out: string, baseline?: string): void {
 export function clearResults(out: string): void {
   try {
     mkdirSync(join(out, PRIVATE), { recursive: true });
-    for (const name of WRITTEN) rmSync(join(out, name), { recursive: true, force: true });
+    for (const name of RESULTS) rmSync(join(out, name), { recursive: true, force: true });
     mkdirSync(join(out, 'receipts'));
   } catch (error) {
     throw new InputError(`--out ${out} cannot be written (${codeOf(error)})`);

@@ -16,6 +16,8 @@ import { copyEntries, type Entry } from './entries.ts';
 export type Survey = { root: string; entries: Entry[]; installed: string[]; digest: string };
 
 const NEVER_TAKEN = /^\.(git|hg|svn|jj|assay|suite|DS_Store)$|^__pycache__$/;
+/** What a run writes beside its .suite, in a folder that may also hold the agent's own files. */
+export const RESULTS = ['result.json', 'junit.xml', 'receipts'];
 const BUNDLE_PARTS = [
   ...['contract.json', 'world.json', 'transport.json', 'sub_goals.json', 'seal.json'],
   ...['world', 'checks', 'scenarios', 'recordings'],
@@ -43,7 +45,8 @@ export async function surveyRepository(path: string): Promise<Survey> {
 
   const visit = async (folder: string, names: string[]): Promise<void> => {
     await breathe();
-    for (const name of names.filter((name) => !NEVER_TAKEN.test(name)).sort()) {
+    const results = names.includes('.suite') ? RESULTS : [];
+    for (const name of names.filter((name) => !NEVER_TAKEN.test(name) && !results.includes(name)).sort()) {
       const path = join(folder, name);
       const stats = lstatSync(join(root, path));
       const inside = stats.isDirectory() ? readdirSync(join(root, path)) : [];
@@ -99,5 +102,5 @@ function isBundle(inside: string[]): boolean {
 
 /** Bundles and results hold the answers, and change without the agent changing. */
 function isAssays(path: string, inside: string[]): boolean {
-  return isBundle(inside) || inside.includes('.assay') || inside.includes('.suite') || path === cachePath();
+  return isBundle(inside) || inside.includes('.assay') || path === cachePath();
 }
