@@ -52,7 +52,9 @@ test('the difference from the nearest request is shown by path, where two texts 
   const { post, seen } = await replay(path);
   await post(saying(prompt(60), { temperature: 0 }));
   const [head, text, field, ...rest] = seen.failure.message.split('\n');
-  expect(head).toBe(`The agent's request is not in ${path}. It differs from the nearest, on line 3:`);
+  expect(head).toBe(
+    `The agent's request is not in ${path}. If the agent has changed, run with --record missing. It differs from the nearest, on line 3:`,
+  );
   expect(text).toMatch(
     /^ {2}messages\[0]\.content, from character 4515: recorded "….{20,40}30 days.{0,90}…", now "….{20,40}60 days.{0,90}…"$/,
   );

@@ -67,10 +67,11 @@ export async function replaying(path: string, volatile: Volatile): Promise<(Sour
       .map((one) => ({ line: one.line, isUsed: !unused.has(one), differences: matcher.differences(one.request, body) }))
       .sort((a, b) => a.differences.length - b.differences.length || Number(a.isUsed) - Number(b.isUsed));
     const [nearest] = ranked;
-    if (!nearest) return `${path} has no request of the ${speaker} to ${nameOf(route)}.`;
+    if (!nearest)
+      return `${path} has no request of the ${speaker} to ${nameOf(route)}. Record it with --record missing.`;
     if (!nearest.differences.length)
-      return `The ${speaker} made the request on line ${nearest.line} of ${path} more often than was recorded.`;
-    return `The ${speaker}'s request is not in ${path}. It differs from the nearest, on line ${nearest.line}:\n${describeDifferences(nearest.differences)}`;
+      return `The ${speaker} made the request on line ${nearest.line} of ${path} more often than was recorded. See --record missing.`;
+    return `The ${speaker}'s request is not in ${path}. If the agent has changed, run with --record missing. It differs from the nearest, on line ${nearest.line}:\n${describeDifferences(nearest.differences)}`;
   }
 
   return {
