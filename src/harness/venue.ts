@@ -22,6 +22,7 @@ const NO_NETWORK =
 const LOG_LENGTH = 1_200;
 /** A server often tells its caller of an error before it prints the cause. */
 const LOG_DELAY_MS = 250;
+const STALL_MS = 10_000;
 const AT_START = scripted(() => ({ text: 'OK' }));
 
 export type Premises = { bundle: Bundle; transport: Transport; worlds: Worlds; turnTimeoutMs: number };
@@ -78,6 +79,7 @@ export class Venue {
     const { bundle, transport, turnTimeoutMs } = this.premises;
     const [transcript, delegated] = [[] as Turn[], [] as ToolCall[]];
     const observation = this.proxy.observe(source);
+    const settleMs = bundle.plan.settle_seconds * 1_000;
     const broke = await transport
       .call({
         ...conversation,
@@ -89,16 +91,21 @@ export class Venue {
         turnTimeoutMs,
       })
       .then(
-        () => null,
+        () => (settleMs ? sleep(settleMs, null, { signal: conversation.signal }) : null),
         (error: unknown) => (error instanceof Fault ? error.failure : Promise.reject(error)),
       )
       .finally(() => this.proxy.finish());
 
     const seen = withoutStructuredOutput(observation, bundle.contract);
     const calls = this.#callsIn(seen, delegated);
-    const changes = changesBetween(before, await this.world.snapshot());
-    this.isSpoilt ||= broke !== null && broke.owner !== 'model' && !observation.failure;
-    const { requests, offeredTools, failure } = seen;
+    const after = await this.world.snapshot().catch((fault: Fault) => fault);
+    const unread = after instanceof Fault ? after.failure : null;
+    const changes = after instanceof Fault ? [] : changesBetween(before, after);
+    // An agent that has given up over its model's error has nothing left to do, unlike one that is still waiting.
+    const isOver = broke?.code !== 'agent_timeout' && (!broke || broke.owner === 'model' || observation.failure);
+    this.isSpoilt ||= !isOver || unread !== null;
+    const { requests, offeredTools } = seen;
+    const failure = seen.failure ?? unread ?? stallIn(observation, broke, turnTimeoutMs);
     if (!failure && broke?.owner === 'agent') await sleep(LOG_DELAY_MS);
     return {
       before,
@@ -171,6 +178,13 @@ export class Venue {
       (kept ? fault('host_blocked', broke.message) : new Fault('agent', broke.code, broke.message + printed).failure)
     );
   }
+}
+
+/** An agent that gives up on a stalled model, or is still waiting for it, is not to blame. */
+function stallIn({ unansweredMs }: Observation, broke: Failure | null, turnTimeoutMs: number): Failure | null {
+  if (broke?.owner !== 'agent' || unansweredMs < Math.min(STALL_MS, turnTimeoutMs / 2)) return null;
+  const message = `The model had not answered for ${Math.round(unansweredMs / 1_000)} s. ${broke.message}`;
+  return new Fault('model', 'model_failed', message).failure;
 }
 
 /** A forced tool that the contract lacks, and that never gave a result, was only the shape of an answer. */

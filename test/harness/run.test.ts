@@ -165,6 +165,17 @@ test("an agent's own error or silence fails it, a crash in a scenario does not, 
   expect(stderr.match(/verified 3 runtime tools/g)).toHaveLength(4);
 });
 
+test("a silence that is the model's is not the agent's, and what wrecked a store is not tried again", async () => {
+  const { bank, begun, live } = await liveBank((said) => (said.includes('one') ? new Promise(() => {}) : 30));
+  bank.edit(
+    '/* turn */',
+    "if (messages[0].content.includes('two') && messages.length === 5) writeFileSync(process.env.BANK, '{');",
+  );
+  const { last } = await live('--only', 'one', '--only', 'two', '--turn-timeout', '2');
+  expect(last.receipts.map(({ failure }) => failure.owner)).toEqual(['model', 'environment']);
+  expect(begun).toHaveLength(2);
+});
+
 test('an agent that fails for want of the network is not blamed', async () => {
   const { bank, live } = await liveBank();
   const failure = "return response.writeHead(500).end('getaddrinfo EAI_AGAIN rates.example')";

@@ -52,6 +52,8 @@ export const WorldPlan = z.strictObject({
   stores: z.record(Name, StorePlan).default({}),
   /** In place of a third party's API. Its state is a store like any other. */
   stand_ins: z.record(Name, z.strictObject({ module: WorldFile, state: WorldFile.optional() })).default({}),
+  /** How long after its last reply the agent may still be writing. */
+  settle_seconds: z.number().min(0).max(60).default(0),
   model: z
     .strictObject({
       /** What may differ between a request and its recording: a field, or any text that matches. */

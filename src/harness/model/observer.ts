@@ -14,6 +14,8 @@ export type Observation = {
   /** Those that were never offered but alone and forced, as a client does to get structured output. */
   forcedTools: string[];
   calls: SeenCall[];
+  /** At the finish, the age of the oldest request that had no answer yet. */
+  unansweredMs: number;
   /** The first that the agent has not got past: not_recorded, no_key or model_failed. */
   failure: Failure | null;
 };
@@ -33,9 +35,11 @@ export class Observer {
     offeredTools: [],
     forcedTools: [],
     calls: this.#log.calls,
+    unansweredMs: 0,
     failure: null,
   };
   readonly #stored: Stored = new Map();
+  readonly #waits = new Set<{ since: number }>();
   /** One with a `question` is withdrawn once that question has been answered. */
   #failures: { failure: Failure; question?: string }[] = [];
   #isFinished = false;
@@ -48,6 +52,8 @@ export class Observer {
 
   /** Returns its own leftovers. The observation changes no more. */
   finish(): string[] {
+    const [oldest] = this.#waits;
+    if (oldest) this.observation.unansweredMs = performance.now() - oldest.since;
     this.#isFinished = true;
     return this.#log.calls.filter(({ result }) => result === null).map(({ id }) => id);
   }
@@ -64,7 +70,11 @@ export class Observer {
     const chat = this.#chatOf(request);
     if (this.#isFinished || this.#isLeftover(chat)) return NO_TRIAL;
     if (chat) this.#noteRequest(chat, body, bytes);
-    const answer = await this.source.answer({ ...request, speaker: 'agent', chat, number: this.observation.requests });
+    const wait = { since: performance.now() };
+    this.#waits.add(wait);
+    const answer = await this.source
+      .answer({ ...request, speaker: 'agent', chat, number: this.observation.requests })
+      .finally(() => this.#waits.delete(wait));
     if (this.#isFinished || route.isLookup) return answer;
 
     // A retry may go to another model, or have a later time in its system prompt.
