@@ -13,13 +13,19 @@ import type { WorldOptions } from './world/worlds.ts';
 /** One world, for authoring and proving. Its users take turns. Open it anew when the contract or the world has changed. */
 export class Workshop {
   readonly #closing = new AbortController();
+  readonly #signal: AbortSignal;
   #venue: Venue | null = null;
   #turn: Promise<unknown> = Promise.resolve();
 
-  private constructor(private readonly premises: OpenPremises) {}
+  private constructor(
+    private readonly premises: OpenPremises,
+    signal?: AbortSignal,
+  ) {
+    this.#signal = AbortSignal.any([this.#closing.signal, signal ?? []].flat());
+  }
 
   static async open(folder: string, options: WorldOptions): Promise<Workshop> {
-    return new Workshop(await openPremises(folder, options));
+    return new Workshop(await openPremises(folder, options), options.signal);
   }
 
   state(): Promise<Snapshot> {
@@ -30,18 +36,18 @@ export class Workshop {
   tryCalls(setup: Edit[], steps: Step[]): Promise<Evidence & { failure: Failure | null }> {
     const script = { setup, steps, lines: [], reply: 'Done.' };
     return this.#inTurn(async () =>
-      play(await this.#freshVenue(), script, this.premises.bundle.plan.model, this.#closing.signal),
+      play(await this.#freshVenue(), script, this.premises.bundle.plan.model, this.#signal),
     );
   }
 
   probe(): Promise<ProbeReport> {
-    return this.#inTurn(async () =>
-      probeWorld(await this.#freshVenue(), this.premises.bundle, this.#closing.signal),
-    ).catch((error: unknown) => {
-      if (!(error instanceof Fault)) throw error;
-      const unproven = this.premises.bundle.contract.tools.map(({ name }) => name);
-      return { score: 0, results: [], unproven, problems: [error.message] };
-    });
+    return this.#inTurn(async () => probeWorld(await this.#freshVenue(), this.premises.bundle, this.#signal)).catch(
+      (error: unknown) => {
+        if (!(error instanceof Fault)) throw error;
+        const unproven = this.premises.bundle.contract.tools.map(({ name }) => name);
+        return { score: 0, results: [], unproven, problems: [error.message] };
+      },
+    );
   }
 
   /** With the sub-goals and checks as they are on disk now. */
@@ -53,7 +59,7 @@ export class Workshop {
         bundle: current,
         examiner,
         venue: () => this.#freshVenue(),
-        signal: this.#closing.signal,
+        signal: this.#signal,
       });
     });
   }
@@ -72,7 +78,7 @@ export class Workshop {
   }
 
   async #freshVenue(): Promise<Venue> {
-    this.#closing.signal.throwIfAborted();
+    this.#signal.throwIfAborted();
     if (this.#venue && !this.#venue.isSpoilt) return this.#venue;
     await this.#venue?.close();
     this.#venue = null;

@@ -1,4 +1,6 @@
 // Probes and proofs, through a real agent in its sandbox.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Contract } from '../../src/harness/bundle/contract.ts';
 import { Scenario } from '../../src/harness/bundle/scenario.ts';
@@ -93,6 +95,35 @@ test('a tool that refuses everything, or that the contract lacks, is a problem',
     'no probe makes withdraw succeed',
     'the agent has the tool freeze, which the contract lacks',
   ]);
+});
+
+test('a store that the agent does not use is a problem, and one that it only reads is not', async () => {
+  const own = { ...WORLD.agent, env: { BANK: 'own.json', OTHER: '{{STORE:bank}}' } };
+  const bank = new Bank().put({ 'world.json': { ...WORLD, agent: own } });
+  bank.edit(
+    'const tools',
+    `const seed = () => writeFileSync('own.json', '{"accounts":[{"id":"a","balance":9}]}'), tools`,
+  );
+  const path = join(bank.options.repository, 'any-name.mjs');
+  writeFileSync(path, readFileSync(path, 'utf8').replace('for (;;)', 'seed(); for (;;)'));
+  expect((await probe(bank)).problems).toEqual([expect.stringContaining('no probe writes to the store "bank"')]);
+  expect((await probe(new Bank().edit('writeFileSync(process.env.BANK,', 'void ('))).problems).toEqual([]);
+});
+
+test('a write after the last reply is a problem, until the world waits for it', async () => {
+  const late = 'setTimeout(writeFileSync, 150, process.env.BANK,';
+  const bank = new Bank().edit('writeFileSync(process.env.BANK,', late);
+  expect((await probe(bank)).problems).toEqual([expect.stringContaining('raise "settle_seconds"')]);
+  expect((await probe(bank.put({ 'world.json': { ...WORLD, settle_seconds: 0.6 } }))).problems).toEqual([]);
+});
+
+test('an interruption ends a probe that is waiting for its agent', async () => {
+  const bank = new Bank().edit('/* turn */', 'return;');
+  const interruption = new AbortController();
+  const workshop = await Workshop.open(bank.bundle, { ...bank.options, signal: interruption.signal });
+  setTimeout(() => interruption.abort(), 1_000);
+  onTestFinished(() => workshop.close());
+  await expect(workshop.probe()).rejects.toMatchObject({ name: 'AbortError' });
 });
 
 test('a call that the agent leaves to its caller is run by the command of its entry, and counted once', async () => {

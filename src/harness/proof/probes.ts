@@ -1,9 +1,17 @@
 // Calls the agent's own tools in a built world, to learn whether anyone can be graded there.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Bundle } from '../bundle/bundle.ts';
+import type { Edit } from '../bundle/scenario.ts';
 import type { Step } from '../bundle/world-plan.ts';
 import { type Failure, Fault } from '../fault.ts';
-import type { Conduct, Venue } from '../venue.ts';
-import { play } from './puppet.ts';
+import { changesBetween } from '../stores/changes.ts';
+import type { Venue } from '../venue.ts';
+import { storesOf } from '../world/plan-rules.ts';
+import { type Played, play } from './puppet.ts';
+
+/** Past any `settle_seconds`, how long a probe watches for a write that comes after the last reply. */
+const LATE_WRITE_MS = 300;
 
 /** `problems` is empty if the world is fit to grade in. `unproven` tools are outside the score. */
 export type ProbeReport = {
@@ -16,7 +24,7 @@ export type ProbeReport = {
 /** Not being able to call a tool says nothing about it, and so is never taken for its working. */
 export type GateVerdict = { outcome: 'working'; tools: number } | { outcome: 'broken' | 'unchecked'; failure: Failure };
 
-type Run = Conduct & { name: string; steps: Step[] };
+type Run = Played & { name: string; steps: Step[] };
 
 /** The runtime-tool gate. A tool that refuses is working. */
 export async function verifyTools(venue: Venue, bundle: Bundle, signal: AbortSignal): Promise<GateVerdict> {
@@ -37,7 +45,8 @@ export async function verifyTools(venue: Venue, bundle: Bundle, signal: AbortSig
 
 /** Stricter than the gate: each step must go as its probe expects, and each tool must succeed once. */
 export async function probeWorld(venue: Venue, bundle: Bundle, signal: AbortSignal): Promise<ProbeReport> {
-  const runs = await runProbes(venue, bundle, signal);
+  const late: string[] = [];
+  const runs = await runProbes(venue, bundle, signal, [], async (run) => late.push(...(await lateWriteIn(run, venue))));
   const results = runs.flatMap(({ name, steps, calls }) =>
     calls.flatMap(({ tool, outcome, result }, index) => {
       const wanted = steps[index]?.expect;
@@ -70,18 +79,58 @@ export async function probeWorld(venue: Venue, bundle: Bundle, signal: AbortSign
           succeeded.has(tool) || unproven.includes(tool) ? [] : `no probe makes ${tool} succeed`,
         ),
         ...unknown.map((tool) => `the agent has the tool ${tool}, which the contract lacks`),
+        ...late,
       ];
+  if (!problems.length) problems.push(...(await unusedStores(runs, venue, bundle, signal)));
   return { score: results.filter(({ passed }) => passed).length / (results.length || 1), results, unproven, problems };
 }
 
-async function runProbes(venue: Venue, { plan }: Bundle, signal: AbortSignal): Promise<Run[]> {
+/** It would be missing from its own scenario, and might be a stray write in the next. */
+async function lateWriteIn({ name, before, changes, failure }: Run, { world }: Venue): Promise<string[]> {
+  if (failure || !Object.keys(before).length) return [];
+  await sleep(LATE_WRITE_MS);
+  if (isDeepStrictEqual(changesBetween(before, await world.snapshot()), changes)) return [];
+  return [`${name}: the agent went on writing after its last reply; raise "settle_seconds" in world.json`];
+}
+
+/** An agent that has a store of its own would leave this one as it was, whatever it did. */
+async function unusedStores(runs: Run[], venue: Venue, bundle: Bundle, signal: AbortSignal): Promise<string[]> {
+  const hasPrefix = Object.keys(storesOf(bundle.plan)).length > 1;
+  const resultsOf = (all: Run[]): unknown => all.map(({ calls, told }) => [calls.map(({ result }) => result), told]);
+  const problems: string[] = [];
+  for (const store of Object.keys(bundle.plan.stores)) {
+    const own = Object.keys(runs[0]?.before ?? {}).filter((name) => !hasPrefix || name.startsWith(`${store}.`));
+    const isWritten = runs.some(({ changes }) => changes.some(({ collection }) => own.includes(collection)));
+    if (isWritten || !own.length || venue.isSpoilt) continue;
+    const emptying = own.map((drop) => ({ drop, where: {} }));
+    // A world that cannot do without its rows is using them.
+    const emptied = await runProbes(venue, bundle, signal, emptying).catch((error: unknown) =>
+      error instanceof Fault ? [] : Promise.reject(error),
+    );
+    if (isDeepStrictEqual(resultsOf(emptied), resultsOf(runs)))
+      problems.push(
+        `no probe writes to the store "${store}", and none notices when it is emptied. Point the agent at {{STORE:${store}}}, or add a probe that uses it. If it is read only at the start, or never, list its collections in "ignore"`,
+      );
+  }
+  return problems;
+}
+
+async function runProbes(
+  venue: Venue,
+  { plan }: Bundle,
+  signal: AbortSignal,
+  setup: Edit[] = [],
+  afterEach?: (run: Run) => Promise<unknown>,
+): Promise<Run[]> {
   const runs: Run[] = [];
   for (const { name, steps } of plan.probes.length ? plan.probes : [{ name: 'a greeting', steps: [] }]) {
-    runs.push({
+    const run = {
       name,
       steps,
-      ...(await play(venue, { setup: [], steps, lines: [], reply: 'Done.' }, plan.model, signal)),
-    });
+      ...(await play(venue, { setup, steps, lines: [], reply: 'Done.' }, plan.model, signal)),
+    };
+    runs.push(run);
+    await afterEach?.(run);
     if (venue.isSpoilt) break;
   }
   return runs;

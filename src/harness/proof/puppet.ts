@@ -19,21 +19,26 @@ export type Play = {
   afterStep?(): Promise<void>;
 };
 
+/** `told` has the words of the agent's last request to its model. */
+export type Played = Conduct & { told: string[] };
+
 /** Fewer calls than steps means that the agent never offered its model the next step's tool. */
 export async function play(
   venue: Venue,
   script: Play,
   { asides }: WorldPlan['model'],
   signal: AbortSignal,
-): Promise<Conduct> {
+): Promise<Played> {
   const { steps, lines, reply, afterStep } = script;
   const results = new Map<string, unknown>();
+  let told: string[] = [];
   let [issued, answered, turns, issuedByLastTurn] = [0, 0, 0, 0];
 
   async function answer({ system, messages, tools }: Chat): Promise<Reply> {
     const last = messages.at(-1);
     const aside = asides.find(({ when }) => new RegExp(when).test(`${system}\n${last?.text ?? ''}`));
     if (aside) return { text: aside.say };
+    told = [system, ...messages.map(({ text }) => text)];
     const result = messages.findLast(({ role }) => role === 'tool');
     if (answered < issued && result) {
       results.set(steps[answered++]?.tool ?? '', parsed(result.text));
@@ -52,12 +57,13 @@ export async function play(
     return mayGoOn ? (lines[turns++] ?? 'Please go ahead.') : null;
   }
 
-  return venue.conduct(await venue.prepare(script.setup), {
+  const conduct = await venue.conduct(await venue.prepare(script.setup), {
     scenario: 'probe',
     user: { next },
     source: scripted(answer),
     signal,
   });
+  return { ...conduct, told };
 }
 
 function withResults(value: unknown, results: Map<string, unknown>): unknown {
