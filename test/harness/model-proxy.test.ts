@@ -161,7 +161,7 @@ test('requests between trials, and late ones, enter no observation', async () =>
   const result = { role: 'tool', tool_call_id: message.tool_calls[0].id, content: 'late' };
   expect((await post({ model: 'm', messages: [message, result] })).status).toBe(400);
   expect(seen).toEqual(before);
-  expect(next).toEqual({ requests: 0, offeredTools: [], forcedTools: [], calls: [], failure: null });
+  expect(next).toEqual({ requests: 0, offeredTools: [], forcedTools: [], calls: [], unansweredMs: 0, failure: null });
 });
 
 test.each([
