@@ -74,6 +74,11 @@ test('a bundle with a credential or a link is not sealed, and the credential is 
   expect(await bank.harness('seal')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('is a link') });
 });
 
+test('a scenario is not passed over for the case of its ending', async () => {
+  const { exitCode, stderr } = await new Bank().put({ 'scenarios/more.JSON': scenario('more') }).harness('seal');
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining('more.JSON must end in .json')]);
+});
+
 test('trials give pass^k, and against a baseline only a regression or a must-pass scenario fails the run', async () => {
   const { bank, model, live } = await liveBank((said, times) => (said.includes('one') && times % 4 === 2 ? 31 : 30));
   const first = await live('--trials', '4', '--out', 'before');

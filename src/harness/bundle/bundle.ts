@@ -32,6 +32,8 @@ export async function readSubGoals(folder: string): Promise<SubGoal[]> {
 
 export async function scenarioNames(folder: string): Promise<string[]> {
   const files = await readdir(join(folder, 'scenarios')).catch(() => []);
+  const misspelt = files.find((file) => /^[^.].*\.json$/i.test(file) && !file.endsWith('.json'));
+  if (misspelt) throw new InputError(`${join(folder, 'scenarios', misspelt)} must end in .json, in lower case`);
   return files.flatMap((file) => /^([^.].*)\.json$/.exec(file)?.[1] ?? []).sort();
 }
 
