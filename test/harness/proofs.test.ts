@@ -70,6 +70,20 @@ describe('a proof', async () => {
   });
 });
 
+test('a wrong agent that its world fails proves nothing', async () => {
+  async function prove(bank: Bank) {
+    const workshop = await Workshop.open(bank.bundle, bank.options);
+    onTestFinished(() => workshop.close());
+    return workshop.prove(Scenario.parse(scenario('pay')));
+  }
+  const crashing = new Bank().edit('const account =', "if (amount === 29) return 'Error: disk'; const account =");
+  expect(await prove(crashing)).toMatchObject({ problems: [], wrongAgents: 7 });
+  const wrecking = "&& (messages.length > 1 || !writeFileSync(process.env.BANK, '{'))";
+  expect((await prove(new Bank().edit('/* leaves */', wrecking))).problems).toEqual([
+    expect.stringContaining('does nothing cannot be graded'),
+  ]);
+});
+
 test('a tool that no probe reaches is unproven: outside the score, and still a problem', async () => {
   const report = await probe(
     new Bank().put({ 'world.json': { ...WORLD, probes: [{ name: 'one', steps: [step('balance')] }] } }),

@@ -79,6 +79,8 @@ class Proving {
     );
 
     const idle = await this.#attempt([], required.length ? scenario.solution_reply : 'Hello.');
+    if (isUngraded(idle))
+      throw new Fault('scenario', 'vacuous', `an agent that does nothing cannot be graded: ${idle.failure?.message}`);
     if (await this.#passes(idle))
       throw new Fault(
         'scenario',
@@ -90,7 +92,7 @@ class Proving {
     const wrote = solved.writes.map((changes) => changes.length > 0);
     for (const wrong of wrongAgentsFor(scenario, { ...solved, wrote }, bundle.contract)) {
       const attempt = await this.#attempt(wrong.steps);
-      if (isNoDifferent(wrong, attempt, solved)) continue;
+      if (isUngraded(attempt) || isNoDifferent(wrong, attempt, solved)) continue;
       wrongAgents++;
       if (await this.#passes(attempt)) problems.push(`an agent that ${wrong.what} passes; ${wrong.remedy}`);
     }
@@ -179,6 +181,11 @@ export async function codeVerdicts(
   // With no store in view, nothing is known of its writes.
   if (!Object.keys(before).length && !changes.length) return checked;
   return [...checked, strayVerdict(changes, footprint, scenario.may_change)];
+}
+
+/** In a run it would be unverified, so it shows nothing of the checks. */
+function isUngraded({ failure }: Attempt): boolean {
+  return failure !== null && failure.owner !== 'agent';
 }
 
 function isNoDifferent({ unlessIdle, unlessAlike }: WrongAgent, attempt: Attempt, solved: Attempt): boolean {
