@@ -70,7 +70,7 @@ describe('a baseline', () => {
 
   test('is compared only where both runs have a verdict', () => {
     const unverified = summary('b', 0, 0, { unverified: 9 });
-    expect(compareWithBaseline([summary('a', 9, 0), summary('b', 9, 0)], [unverified, summary('c', 0, 9)])).toEqual({
+    expect(compareWithBaseline([summary('a', 9, 0), summary('b', 9, 0)], [unverified, summary('c', 9, 0)])).toEqual({
       regressed: false,
       reason: 'no scenario has a verdict in both runs',
       p_value: null,
@@ -79,10 +79,18 @@ describe('a baseline', () => {
     });
   });
 
+  test('excuses no failure of a scenario that it has no verdict on', () => {
+    const now = [summary('a', 9, 0), summary('new', 8, 1)];
+    expect(compareWithBaseline([summary('a', 9, 0)], now)).toMatchObject({ regressed: true, scenarios: ['new'] });
+  });
+
   test('excuses no failure of a scenario that must pass', () => {
     const now = [summary('a', 9, 1, { must_pass: true })];
     for (const baseline of [[], [summary('a', 0, 10)]]) {
-      expect(compareWithBaseline(baseline, now)).toMatchObject({ regressed: true, reason: 'must pass, and failed: a' });
+      expect(compareWithBaseline(baseline, now)).toMatchObject({
+        regressed: true,
+        reason: expect.stringMatching(/^must pass, and failed: a/),
+      });
     }
   });
 

@@ -83,7 +83,7 @@ export function resultOf(
   const count = (wanted: Status): number => receipts.filter(({ status }) => status === wanted).length;
   const counts = { passed: count('passed'), failed: count('failed'), unverified: count('unverified') };
   const baseline = earlier && compareWithBaseline(earlier, receipts);
-  const hasFailed = baseline?.compared ? baseline.regressed : counts.failed > 0;
+  const hasFailed = baseline ? baseline.regressed : counts.failed > 0;
   const status = hasFailed ? 'failed' : receipts.some(({ unverified }) => unverified) ? 'unverified' : 'passed';
   const reliability = reliabilityOf(receipts, trials);
   return {

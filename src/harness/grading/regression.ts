@@ -10,7 +10,7 @@ export type Comparison = {
   p_value: number | null;
   /** Those that make it a regression. */
   scenarios: string[];
-  /** How many scenarios have a verdict on both sides. With none, the baseline has established nothing. */
+  /** How many scenarios have a verdict on both sides. */
   compared: number;
 };
 
@@ -18,6 +18,9 @@ export type Comparison = {
 export function compareWithBaseline(baseline: Summary[], now: Summary[]): Comparison {
   const earlier = new Map(baseline.filter(hasVerdict).map((summary) => [summary.scenario, summary]));
   const required = now.filter(({ must_pass, failed }) => must_pass && failed > 0).map(({ scenario }) => scenario);
+  const unexcused = now
+    .filter(({ scenario, failed }) => failed > 0 && !earlier.has(scenario))
+    .map(({ scenario }) => scenario);
   const broken: string[] = [];
   const worse: string[] = [];
   const strata: Stratum[] = [];
@@ -44,6 +47,7 @@ export function compareWithBaseline(baseline: Summary[], now: Summary[]): Compar
   const chance = p_value === null ? '' : ` (p = ${p_value.toPrecision(2)})`;
   const findings = Object.entries({
     'must pass, and failed': required,
+    'failed, with no verdict in the baseline': unexcused,
     'passed in the baseline, and failed now': broken,
     [`failed more often than chance explains${chance}`]: p_value !== null && p_value <= SIGNIFICANCE ? worse : [],
   }).filter(([, names]) => names.length > 0);
