@@ -12,10 +12,12 @@ import { Secrets } from '../system/secrets.ts';
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Responses that come closer together than this are reported as one. */
 const REPORT_MS = 20;
+/** A shorter suspension is not announced, which would take longer than it does. */
+const NOTABLE_WAIT_MS = 100;
 
 /** The node's side of any Session: runs the Agent, and tells the machine what it does and spends. */
 export class SessionRun {
-  readonly activity = new Activity((isWaiting) => this.#tell(isWaiting ? 'agent.waiting' : 'agent.answered'));
+  readonly activity = new Activity((isWaiting) => this.#noteWait(isWaiting));
   readonly secrets = new Secrets();
   /** Aborts when the Session may do no more, which is before its processes have gone. */
   readonly over: AbortSignal;
@@ -23,6 +25,8 @@ export class SessionRun {
   #lastAnsweredMs = 0;
   #alarm: NodeJS.Timeout | undefined;
   #report: NodeJS.Timeout | undefined;
+  #announcement: NodeJS.Timeout | undefined;
+  #isAnnounced = false;
 
   constructor(
     private readonly bus: Bus,
@@ -61,8 +65,20 @@ export class SessionRun {
       this.activity.end();
       clearTimeout(this.#alarm);
       clearTimeout(this.#report);
+      clearTimeout(this.#announcement);
       if (signal.aborted) this.#tell('agent.stopped');
     }
+  }
+
+  #noteWait(isWaiting: boolean): void {
+    clearTimeout(this.#announcement);
+    if (this.#isAnnounced) this.#tell('agent.answered');
+    this.#isAnnounced = false;
+    if (!isWaiting) return;
+    this.#announcement = setTimeout(() => {
+      this.#isAnnounced = true;
+      this.#tell('agent.waiting');
+    }, NOTABLE_WAIT_MS);
   }
 
   #count(total: Spending): void {

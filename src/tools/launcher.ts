@@ -18,6 +18,8 @@ import os
 import sys
 
 COMMAND = ${command}
+# Node would take 30 ms to load them, and the Tool Runtime is plain HTTP.
+os.environ.pop("NODE_EXTRA_CA_CERTS", None)
 os.execv(COMMAND[0], COMMAND + sys.argv[1:])
 `;
 }

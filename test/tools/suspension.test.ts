@@ -33,8 +33,9 @@ test('the whole tree is stopped until the last of overlapping requests ends, and
   await isRunning(1);
   const second = call('--kind dev -- sleep 2.5');
   await isRunning(2);
-  const [{ state, data }] = await sessions();
-  expect([state, await isCounting()]).toEqual(['suspended', false]);
+  await expect.poll(sessions).toMatchObject([{ state: 'suspended' }]);
+  const [{ data }] = await sessions();
+  expect(await isCounting()).toBe(false);
   await first;
   expect(await isCounting()).toBe(false);
   await second;
