@@ -1,3 +1,4 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Store } from '../bus/store.ts';
 import { decodeText } from '../system/files.ts';
 import type { Receipt, Summary } from './receipt.ts';
@@ -27,7 +28,7 @@ export class Receipts {
     while (this.#pending.length) {
       const receipts = this.#pending.splice(0, MAX_IN_A_BATCH);
       const key = `receipts.${this.key}.${attempt}.${this.#batches++}`;
-      const blob = await this.store.putBlob(Buffer.from(JSON.stringify(receipts)));
+      const blob = await this.store.putBlob(gzipSync(JSON.stringify(receipts), { level: 1 }));
       await this.store.create<Batch>(key, { format: 1, blob, summaries: receipts.map(summaryOf).map(shortened) });
     }
   }
@@ -41,7 +42,7 @@ export class Receipts {
   async *whole(): AsyncGenerator<Receipt> {
     const seen = new Set<string>();
     for (const { blob } of await this.store.list<Batch>(`receipts.${this.key}`)) {
-      const receipts: Receipt[] = JSON.parse(decodeText((await this.store.getBlob(blob)) as Uint8Array));
+      const receipts: Receipt[] = JSON.parse(decodeText(gunzipSync((await this.store.getBlob(blob)) as Uint8Array)));
       for (const receipt of receipts) if (seen.size < seen.add(receipt.scenario).size) yield receipt;
     }
   }

@@ -1,5 +1,5 @@
-import { constants } from 'node:fs';
-import { mkdir, open, rename, writeFile } from 'node:fs/promises';
+import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import type { z } from 'zod';
 import { codeOf, InputError, messageOf } from './errors.ts';
@@ -7,20 +7,23 @@ import { codeOf, InputError, messageOf } from './errors.ts';
 /** Applies to every file that a user or an Agent hands in. */
 export const MAX_FILE_BYTES = 16 * 2 ** 20;
 
-/** Reads a file that somebody else wrote. `what` names it in errors. */
+/** Reads a file that somebody else wrote. `what` names it in errors. It is small, so threads would only slow it. */
 export async function readInputFile(path: string, what: string): Promise<Buffer> {
-  // Without O_NONBLOCK, opening a named pipe would wait for ever.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error: unknown) => {
+  let file: number;
+  try {
+    // Without O_NONBLOCK, opening a named pipe would wait for ever.
+    file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  } catch (error) {
     const cause = codeOf(error) === 'ENOENT' ? 'does not exist' : `cannot be read (${codeOf(error)})`;
     throw new InputError(`${what} ${path} ${cause}`);
-  });
+  }
   try {
-    const stats = await file.stat();
+    const stats = fstatSync(file);
     if (!stats.isFile()) throw new InputError(`${what} ${path} is not a regular file`);
     if (stats.size > MAX_FILE_BYTES) throw new InputError(`${what} ${path} is larger than the limit of 16 MiB`);
-    return await file.readFile();
+    return readFileSync(file);
   } finally {
-    await file.close();
+    closeSync(file);
   }
 }
 

@@ -1,5 +1,5 @@
 // A recording on disk: a header, and then a line for each exchange. docs/harness/recordings.md describes it.
-import { readFile, stat } from 'node:fs/promises';
+import { readFileSync, statSync } from 'node:fs';
 import { codeOf, InputError, messageOf } from '../../system/errors.ts';
 import { decodeText, replaceFile } from '../../system/files.ts';
 import type { Row } from '../evidence.ts';
@@ -34,7 +34,7 @@ export async function writeRecording(path: string, label: Label, exchanges: Exch
 
 /** Null if there is no such file. */
 export async function readRecording(path: string): Promise<{ label: Label; exchanges: Recorded[] } | null> {
-  const text = await textIn(path);
+  const text = textIn(path);
   if (text === null) return null;
   let label: Label | undefined;
   const exchanges: Recorded[] = [];
@@ -53,12 +53,12 @@ export async function readRecording(path: string): Promise<{ label: Label; excha
   return { label, exchanges };
 }
 
-async function textIn(path: string): Promise<string | null> {
+function textIn(path: string): string | null {
   try {
-    const stats = await stat(path);
+    const stats = statSync(path);
     if (!stats.isFile()) throw new Error('it is not a regular file');
     if (stats.size > MAX_BYTES) throw new Error('it is larger than the limit of 256 MiB');
-    return decodeText(await readFile(path));
+    return decodeText(readFileSync(path));
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return null;
     throw new InputError(`The recording ${path} cannot be read: ${codeOf(error) ?? messageOf(error)}`);
