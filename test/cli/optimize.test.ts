@@ -211,28 +211,6 @@ test('a provider that cannot start is named, and does not bind the workspace', a
   expect((await sandbox.json(...TUNER, '--max-iters', '0')).last).toMatchObject({ status: 'completed' });
 });
 
-test('a budget raised after kill -9 lets the open Episode go on', async () => {
-  const patches = [
-    { id: 'agent', remove: true },
-    { id: 'agent', insert: { name: './spender.mjs' } },
-  ];
-  const spender = `export default { start: () => ({ timeoutMs: 1e6, async run({ conversation }, signal, hear) {
-    hear({ type: 'started', conversation: 'talk' });
-    hear({ type: 'tokens', total: 100 });
-    if (!conversation) await new Promise(() => {});
-    return { ending: 'finished', detail: 'went on' };
-  } }) };`;
-  const sandbox = new Sandbox({ 'spender.mjs': spender, 'p.json': JSON.stringify({ api_version: 1, patches }) });
-  const args = [...TUNER.slice(0, -2), '--patch', 'p.json', '--max-iters', '1', '--handoff-resumes', '0'];
-  const first = sandbox.start(...args, '--token-budget', '50');
-  await expect.poll(() => first.stderr, { timeout: 60_000 }).toContain('Episode 1');
-  const watching = sandbox.assay('watch', '--json');
-  for await (const line of watching)
-    if (JSON.parse(line).data.tokens === 100) first.command.kill('SIGKILL') && watching.kill();
-  await first.command;
-  expect((await sandbox.json(...args, '--token-budget', '500')).last).toMatchObject({ episodes: 1, tokens: 200 });
-});
-
 test.each([
   ['NVIDIA H100 80GB HBM3', 'H100'],
   ['NVIDIA A100-SXM4-80GB', 'A100'],

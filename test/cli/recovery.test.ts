@@ -155,3 +155,17 @@ test('after Ctrl-C the same conversation goes on, under the prices and the budge
   expect(model.seen[1].request).toMatch(/echo first.*was interrupted/s);
   expect(last).toMatchObject({ reason: 'reached --budget-usd 1', episodes: 0, tokens: model.billed });
 });
+
+test('a token budget raised after kill -9 lets the open Episode go on', async () => {
+  const { machine, model, args, optimize, untilAsked, status } = await scriptCampaign(claude, [
+    { bash: 'true' },
+    { hang: true },
+    PIVOT,
+  ]);
+  const first = machine.assay(...args, '--token-budget', '50');
+  await untilAsked(2);
+  await expect.poll(status).toMatchObject({ tokens: model.billed });
+  first.kill('SIGKILL');
+  await expect.poll(() => machine.processes()).toEqual([]);
+  expect((await optimize('--token-budget', '5000')).last).toMatchObject({ episodes: 1, tokens: model.billed });
+});
