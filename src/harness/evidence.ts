@@ -1,6 +1,10 @@
 // What is known of one conversation. Everything here is plain JSON.
 export type Row = Record<string, unknown>;
 
+export function isRow(value: unknown): value is Row {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
 /**
  * By collection: a table's name or, in a world of several stores, `store.table`.
  * `key` names the columns that tell rows apart, and is empty if none do.

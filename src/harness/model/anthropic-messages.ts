@@ -1,6 +1,6 @@
 // Anthropic's Messages API.
-import type { Row } from '../evidence.ts';
-import { type Api, argumentsOf, assistantMessage, type Content, isRow, namedEvents, textOf, toolOf } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
+import { type Api, argumentsOf, assistantMessage, type Content, namedEvents, textOf, toolOf } from './api.ts';
 import type { Chat, IssuedReply, Message } from './chat.ts';
 
 type Block = Row & { type: string; text?: string; id?: string; name?: string; tool_use_id?: string; content?: Content };

@@ -1,6 +1,6 @@
 // What Assay must know of a model API, and the pieces that the APIs share.
 import type { Tokens } from '../../agent/adapter.ts';
-import type { Row } from '../evidence.ts';
+import { isRow, type Row } from '../evidence.ts';
 import type { Chat, IssuedReply, Message } from './chat.ts';
 
 /** What a provider would remember between requests: lists of items, by the id that a later request may cite. */
@@ -23,10 +23,6 @@ export type Api<Request = unknown, Response = unknown, Event = unknown> = {
 };
 
 export type Content = string | null | undefined | { type?: string; text?: string; refusal?: string }[];
-
-export function isRow(value: unknown): value is Row {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 export function textOf(content: Content): string {
   if (!Array.isArray(content)) return typeof content === 'string' ? content : content ? JSON.stringify(content) : '';

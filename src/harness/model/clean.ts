@@ -1,5 +1,5 @@
 import type { Secrets } from '../../system/secrets.ts';
-import { isRow } from './api.ts';
+import { isRow } from '../evidence.ts';
 
 /** A copy without secrets. */
 export function withoutSecrets<T>(value: T, secrets: Secrets): T {

@@ -1,6 +1,7 @@
 // How one request differs from an earlier one, so that a recording need not repeat a conversation's history.
+
 import { isDeepStrictEqual as isEqual } from 'node:util';
-import { isRow } from './api.ts';
+import { isRow } from '../evidence.ts';
 
 export type Path = (string | number)[];
 

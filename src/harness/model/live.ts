@@ -1,11 +1,12 @@
 // Passes requests on to the operator's provider, with the operator's key.
+
 import { setMaxListeners } from 'node:events';
 import type { Dispatcher } from 'undici';
 import type { Tokens } from '../../agent/adapter.ts';
 import { messageOf } from '../../system/errors.ts';
 import { Secrets } from '../../system/secrets.ts';
+import { isRow } from '../evidence.ts';
 import { Fault } from '../fault.ts';
-import { isRow } from './api.ts';
 import { cleanJson } from './clean.ts';
 import { openaiChat } from './openai-chat.ts';
 import { accountWith, KEY_NAMES } from './providers.ts';

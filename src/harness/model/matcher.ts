@@ -1,7 +1,6 @@
 // Tells whether a request is a recorded one, but for what was declared volatile.
 import type { WorldPlan } from '../bundle/world-plan.ts';
-import type { Row } from '../evidence.ts';
-import { isRow } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
 import type { Difference } from './difference.ts';
 import type { Path } from './edits.ts';
 import { looksLikeJson, Substitutions } from './substitutions.ts';

@@ -1,6 +1,6 @@
 // OpenAI's Chat Completions, which many other providers speak too.
-import type { Row } from '../evidence.ts';
-import { type Api, argumentsOf, assistantMessage, type Content, isRow, textOf, tokensWithin, toolOf } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
+import { type Api, argumentsOf, assistantMessage, type Content, textOf, tokensWithin, toolOf } from './api.ts';
 import type { Chat, IssuedCall, IssuedReply, Message } from './chat.ts';
 
 type Invocation = { name: string; arguments: string };

@@ -1,16 +1,6 @@
 // OpenAI's Responses API. A request may cite earlier responses and items by id in place of sending them again.
-import type { Row } from '../evidence.ts';
-import {
-  type Api,
-  argumentsOf,
-  type Content,
-  isRow,
-  namedEvents,
-  type Stored,
-  textOf,
-  tokensWithin,
-  toolOf,
-} from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
+import { type Api, argumentsOf, type Content, namedEvents, type Stored, textOf, tokensWithin, toolOf } from './api.ts';
 import type { Message } from './chat.ts';
 
 type Item = Row & {

@@ -1,8 +1,7 @@
 // The server that an agent takes for its model's provider.
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { messageOf } from '../../system/errors.ts';
-import type { Row } from '../evidence.ts';
-import { isRow } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
 import { NO_TRIAL, type Observation, Observer } from './observer.ts';
 import { routeOf } from './routes.ts';
 import { type Answer, errorAnswer, type Source } from './source.ts';

@@ -2,8 +2,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { codeOf, InputError, messageOf } from '../../system/errors.ts';
 import { decodeText, replaceFile } from '../../system/files.ts';
-import type { Row } from '../evidence.ts';
-import { isRow } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
 import type { Speaker } from './chat.ts';
 import { type Edit, edited, editsBetween, sizeOf } from './edits.ts';
 import { apiNamed } from './routes.ts';

@@ -2,8 +2,8 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { messageOf } from '../../system/errors.ts';
 import type { Secrets } from '../../system/secrets.ts';
-import type { Row } from '../evidence.ts';
-import { type Api, isRow } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
+import type { Api } from './api.ts';
 import { cleanJson, withoutSecrets } from './clean.ts';
 import { CHAT } from './routes.ts';
 import type { ModelRequest } from './source.ts';

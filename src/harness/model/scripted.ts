@@ -1,9 +1,9 @@
 import { digestOf } from '../../system/digest.ts';
 import { messageOf } from '../../system/errors.ts';
-import type { Row } from '../evidence.ts';
+import { isRow, type Row } from '../evidence.ts';
 import { Fault } from '../fault.ts';
 import { parsed } from '../outcomes.ts';
-import { forcedToolOf, isRow } from './api.ts';
+import { forcedToolOf } from './api.ts';
 import type { Chat, Reply, Speaker } from './chat.ts';
 import { IMITATIONS } from './imitations.ts';
 import { errorAnswer, type Source } from './source.ts';

@@ -1,7 +1,6 @@
 // What answers a request to a model: a provider, a script or a recording.
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Row } from '../evidence.ts';
-import { isRow } from './api.ts';
+import { isRow, type Row } from '../evidence.ts';
 import type { Chat, Speaker } from './chat.ts';
 import type { Route } from './routes.ts';
 

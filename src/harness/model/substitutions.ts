@@ -1,5 +1,5 @@
 // Puts this run's ids and dates where a recorded response echoes those of the run that was recorded.
-import { isRow } from './api.ts';
+import { isRow } from '../evidence.ts';
 
 /** A shorter value, such as 1, turns up by chance. */
 const LEAST_LENGTH = 4;

@@ -1,9 +1,9 @@
 // A JSON document as collections of rows. Each field at its top is one; a document that is a list is one itself.
 import { randomHex } from '../../system/digest.ts';
 import type { Edit } from '../bundle/scenario.ts';
-import type { Row, Snapshot } from '../evidence.ts';
+import { isRow, type Row, type Snapshot } from '../evidence.ts';
 import { badEdit, collectionOf, noSuchCollection, requireMatch } from './edits.ts';
-import { canonical, exactJson, isRow, replaceJsonNumbers } from './values.ts';
+import { canonical, exactJson, replaceJsonNumbers } from './values.ts';
 
 /** The column for an entry's name in a keyed map, and the one for an entry that is not an object. */
 const [KEY, VALUE] = ['_key', '_value'];

@@ -1,12 +1,8 @@
 // Stored values as plain JSON, the same for every kind.
-import type { Row } from '../evidence.ts';
+import { isRow } from '../evidence.ts';
 
 const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const MAY_BE_INEXACT = /[\d.]{16}|\d[eE][+-]?\d{3}/;
-
-export function isRow(value: unknown): value is Row {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 export function blobOf(bytes: Uint8Array): { $base64: string } {
   return { $base64: Buffer.from(bytes).toString('base64') };

@@ -2,13 +2,13 @@
 import { z } from 'zod';
 import { describeIssues } from '../../system/files.ts';
 import type { Contract, Tool } from '../bundle/contract.ts';
-import type { Row } from '../evidence.ts';
+import { isRow, type Row } from '../evidence.ts';
 import { Fault } from '../fault.ts';
 import { joined, jsonOrUndefined, textOf } from './events.ts';
 import { Headers, HttpClient, Path } from './http-client.ts';
 import { excerpt, malformed, unlessAborted } from './limits.ts';
 import { wordsOf } from './reply.ts';
-import { asText, isRow } from './template.ts';
+import { asText } from './template.ts';
 import type { CallRequest, Line } from './transport.ts';
 
 const MAX_REQUESTS_A_TURN = 8;

@@ -1,10 +1,11 @@
 // An agent that answers as OpenAI's Chat Completions does.
+
 import type { z } from 'zod';
 import { Text } from '../bundle/contract.ts';
+import { isRow } from '../evidence.ts';
 import { type Envelope, EnvelopeOptions, envelopeLine, posting } from './envelope.ts';
 import { pathOf } from './http-client.ts';
 import { valueAt } from './reply.ts';
-import { isRow } from './template.ts';
 import { isChat, type TransportKind } from './transport.ts';
 
 const Options = EnvelopeOptions.extend({ model: Text.default('agent-learning-target') });

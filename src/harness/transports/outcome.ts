@@ -1,7 +1,8 @@
 // Holds what a written runner returned against what its transport requires.
+
 import { z } from 'zod';
+import { isRow } from '../evidence.ts';
 import { Fault } from '../fault.ts';
-import { isRow } from './template.ts';
 
 export const Requirement = z.enum(['turns', 'transcript', 'timing', 'recordings']);
 export type Requirement = z.infer<typeof Requirement>;

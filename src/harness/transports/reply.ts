@@ -1,10 +1,12 @@
 // Finds the agent's words, and values to keep, among the events of a reply.
+
 import { z } from 'zod';
 import { Pattern } from '../bundle/contract.ts';
+import { isRow } from '../evidence.ts';
 import { Fault } from '../fault.ts';
 import type { Event } from './events.ts';
 import { excerpt, malformed } from './limits.ts';
-import { asText, isRow, ValueName } from './template.ts';
+import { asText, ValueName } from './template.ts';
 
 const Conditions = z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.null()]));
 /** An event matches if it meets all the conditions of any one entry. */

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { Fields } from '../bundle/contract.ts';
-import type { Row } from '../evidence.ts';
+import { isRow } from '../evidence.ts';
 
 const PLACEHOLDER = /\{\{\s*(\.\.\.)?([\w.-]+)\s*\}\}/g;
 const WHOLE = new RegExp(`^${PLACEHOLDER.source}$`);
@@ -92,10 +92,6 @@ export function fillMessage(template: unknown, values: Known): string {
 
 export function asText(value: unknown): string {
   return typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
-}
-
-export function isRow(value: unknown): value is Row {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function namesIn(template: unknown): string[] {

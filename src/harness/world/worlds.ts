@@ -59,11 +59,6 @@ export class Worlds {
     this.capacity = hasFixedPort && !blueprint.isConfined ? 1 : Number.POSITIVE_INFINITY;
   }
 
-  /** Stores of a kind that Assay cannot read. */
-  get unobserved(): string[] {
-    return this.blueprint.templates.unobserved;
-  }
-
   /** `model` answers at {{MODEL_URL}}. Nothing runs in the world until its first reset. */
   async open(model: RequestListener): Promise<World> {
     const site = await openSite(this.blueprint, model);
